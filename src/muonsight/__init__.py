@@ -1,0 +1,41 @@
+"""Cosmic-ray muon scattering tomography: what is inside, where, which material, and how sure."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# A name's module is imported on first use, so that a command pays only for its own stage.
+_HOMES = {
+    "InputError": "errors",
+    "material": "physics.materials",
+    "Scene": "scene.model",
+    "load_scene": "scene.files",
+    "read_hits": "hits.reading",
+    "simulate": "simulation.run",
+    "inspect": "workflows.inspection",
+    "align": "workflows.alignment",
+    "identify": "identification.commands",
+    "train": "identification.commands",
+    "adapt": "identification.commands",
+    "load_model": "identification.model_files",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from muonsight.errors import InputError as InputError
+    from muonsight.hits.reading import read_hits as read_hits
+    from muonsight.physics.materials import material as material
+    from muonsight.scene.files import load_scene as load_scene
+    from muonsight.scene.model import Scene as Scene
+    from muonsight.simulation.run import simulate as simulate
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'muonsight' has no attribute {name!r}")
+    return getattr(import_module(f"muonsight.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

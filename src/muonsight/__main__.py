@@ -1,0 +1,5 @@
+import sys
+
+from muonsight.cli import main
+
+sys.exit(main())

@@ -1,0 +1,47 @@
+"""The command line: arguments, progress and exit codes. A command imports its stage as it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from muonsight import __version__
+from muonsight.cli import materials, rig, simulation
+from muonsight.cli.console import console_feedback
+from muonsight.errors import InputError
+
+_COMMAND_MODULES = (materials, simulation, rig)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="muonsight",
+        description="Muon scattering tomography: what is inside, where, which material, how sure.",
+    )
+    parser.add_argument("--version", action="version", version=f"muonsight {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in _COMMAND_MODULES:
+        module.register(commands)
+    options = parser.parse_args(arguments)
+
+    # Our matrices are tiny, and BLAS's idle threads would spin on the cores that kernels need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        with console_feedback():
+            options.run(options)
+    except InputError as error:
+        return _fail(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except KeyboardInterrupt:
+        _fail("interrupted. Earlier outputs are untouched.")
+        return 130
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"muonsight: {message}", file=sys.stderr)
+    return 1

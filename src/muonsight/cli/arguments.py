@@ -1,0 +1,31 @@
+"""Arguments that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def command(
+    commands: Commands, run: Callable[[argparse.Namespace], None]
+) -> argparse.ArgumentParser:
+    """Add a command that is named after `run` and described by its docstring."""
+    text = run.__doc__ or ""
+    parser = commands.add_parser(run.__name__, help=text.partition("\n")[0], description=text)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_hits(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("hits", nargs="+", type=Path, metavar="HITS", help="hit files")
+    add_scene(parser)
+
+
+def add_scene(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scene", required=True, type=Path, help="the scene's TOML file")
+
+
+def add_output(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("-o", "--output", required=True, type=Path, help=what)

@@ -1,0 +1,7 @@
+"""The commands that examine the rig."""
+
+from muonsight.cli.arguments import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,33 @@
+"""The command that makes hits."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import muonsight
+from muonsight.cli.arguments import Commands, add_output, command
+
+
+def simulate(options: Namespace) -> None:
+    """Simulate the hits that a scene's detector records."""
+    exposure = muonsight.simulate(
+        options.scene,
+        muons=options.muons,
+        hours=options.hours,
+        seed=options.seed,
+        through=options.through,
+        output=options.output,
+    )
+    print(f"{options.output}: {exposure.muons:,} muons, {exposure.hours:.4g} hours of exposure")
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, simulate)
+    parser.add_argument("scene", type=Path, help="the scene's TOML file")
+    amount = parser.add_mutually_exclusive_group(required=True)
+    amount.add_argument("--muons", type=int, help="the number of rows to write")
+    amount.add_argument("--hours", type=float, help="real exposure")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--through", metavar="NAME", help="only muons aimed through this object's top and bottom"
+    )
+    add_output(parser, "a .parquet, .csv or .csv.gz file")

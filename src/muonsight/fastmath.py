@@ -1,0 +1,31 @@
+"""Single-precision logarithm and exponential that vectorise, which the C library's do not."""
+
+import numpy as np
+from numpy import float32 as f32
+
+from muonsight.compiled import inline
+
+_MANTISSA_BITS = 23
+_SQRT_HALF_BITS = 0x3F3504F3
+_ONE_BITS = 0x3F800000
+
+
+@inline
+def log2(value: f32) -> f32:
+    """Base-2 logarithm of a positive normal number, to 1e-5."""
+    bits = f32(value).view(np.int32)
+    exponent = np.int32(np.int32(bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS)
+    mantissa = np.int32(bits - (exponent << _MANTISSA_BITS)).view(f32)
+    # ln m = 2 artanh((m − 1)/(m + 1)), with m within a factor √2 of one.
+    u = (mantissa - f32(1)) / (mantissa + f32(1))
+    return f32(exponent) + u * (f32(2.885390) + u * u * (f32(0.961797) + u * u * f32(0.589)))
+
+
+@inline
+def exp2(power: f32) -> f32:
+    """Two to a power, to 1 part in 10,000. Powers below −100 count as −100."""
+    power = max(power, f32(-100))
+    whole = np.floor(power)
+    u = power - whole
+    fraction = f32(1) + u * (f32(0.695117) + u * (f32(0.227645) + u * f32(0.077067)))
+    return fraction * np.int32((np.int32(whole) << _MANTISSA_BITS) + _ONE_BITS).view(f32)

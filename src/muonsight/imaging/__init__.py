@@ -1,0 +1,1 @@
+"""Voxel images of the volume: the methods, their projector, and measures of quality."""

@@ -1,0 +1,1 @@
+"""Materials, muon spectra, scattering and energy loss: every formula, once."""

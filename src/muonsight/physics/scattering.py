@@ -1,0 +1,83 @@
+"""Multiple Coulomb scattering, from the cross section of a single scatter.
+
+A *kick* is a deflection times pβ, in MeV. In kicks the cross section hardly depends on momentum,
+so one table serves every muon. Kicks below a cut add up to a Gaussian and those above it are the
+tail. Highland's logarithm follows from that, and belongs to the whole path however it is sliced.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from muonsight.physics.constants import AVOGADRO, ELECTRON_MASS, ELECTRON_RADIUS, FINE_STRUCTURE
+from muonsight.physics.energy_loss import largest_transfer
+from muonsight.physics.materials import Material
+
+# Squared kicks are tabulated on this grid of powers of two.
+LOWEST_OCTAVE, HIGHEST_OCTAVE, POINTS_PER_OCTAVE = -24, 24, 8
+OCTAVES = np.linspace(
+    LOWEST_OCTAVE, HIGHEST_OCTAVE, (HIGHEST_OCTAVE - LOWEST_OCTAVE) * POINTS_PER_OCTAVE + 1
+)
+
+_NUCLEAR_SIZE = 3.47e-6  # R²/12 in 1/MeV² for R = 1.27 A^0.27 fm, without its factor A^0.54
+_TYPICAL_KINETIC = 3000.0  # MeV; sets the hardest kick that an electron can give
+_CORE_REACH = 4.0  # kicks² up to this many core variances belong to the core
+
+
+@dataclass(frozen=True)
+class CrossSection:
+    """Scatters per mm in one material, tabulated against the squared kick on `OCTAVES`."""
+
+    rutherford: float  # MeV²/mm: bare point charges give this × dq²/q⁴ scatters per mm
+    suppression: np.ndarray  # the share of those that screening and nuclear size leave
+    soft_variance: np.ndarray  # MeV²/mm in one projection, from the kicks below each point
+    hard_rate: np.ndarray  # scatters per mm above each point
+
+    def variance_below(self, cut: np.ndarray) -> np.ndarray:
+        return np.interp(np.log2(cut), OCTAVES, self.soft_variance)
+
+    def rate_above(self, cut: np.ndarray) -> np.ndarray:
+        return np.interp(np.log2(cut), OCTAVES, self.hard_rate)
+
+
+@cache
+def cross_section(material: Material) -> CrossSection:
+    """Wentzel's screened cross section, with Molière's screening and a dipole form factor."""
+    kick2 = 2.0**OCTAVES
+    electron_limit = 2 * ELECTRON_MASS * largest_transfer(np.array(_TYPICAL_KINETIC))
+    on_electrons = np.maximum(1 - kick2 / electron_limit, 0)
+    rutherford, scatters = 0.0, np.zeros_like(kick2)
+    for atom, moles in material.moles:
+        unit = 4 * math.pi * (ELECTRON_RADIUS * ELECTRON_MASS) ** 2 * AVOGADRO * moles
+        on_nucleus = (1 + _NUCLEAR_SIZE * atom.molar_mass**0.54 * kick2) ** -4
+        unscreened = (kick2 / (kick2 + _screening_kick2(atom.z))) ** 2
+        scatters += unit * (atom.z**2 * on_nucleus + atom.z * on_electrons) * unscreened
+        rutherford += unit * atom.z * (atom.z + 1)
+
+    def running_integral(values: np.ndarray) -> np.ndarray:
+        return (np.cumsum(values) - values / 2) * math.log(2) / POINTS_PER_OCTAVE
+
+    soft_variance = running_integral(scatters) / 2
+    hard_rate = running_integral((scatters / kick2)[::-1])[::-1]
+    return CrossSection(rutherford, scatters / rutherford, soft_variance, hard_rate)
+
+
+def _screening_kick2(z: int) -> float:
+    """Molière's screening, with Geant4's correction for light atoms."""
+    thomas_fermi = FINE_STRUCTURE * ELECTRON_MASS * z ** (1 / 3) / 0.88534
+    light_atom = 1 + math.exp(-(z**2) / 1000)
+    return thomas_fermi**2 * (1.13 + 3.76 * (FINE_STRUCTURE * z) ** 2) * light_atom
+
+
+def core_variance(material: Material, length: np.ndarray) -> np.ndarray:
+    """Variance, in MeV², of the Gaussian that has the 68% width of the projected total kick.
+
+    It plays the part of (13.6 MeV)² L/X0 times the square of Highland's bracket.
+    """
+    scatters = cross_section(material)
+    variance = scatters.rutherford * length * 6
+    for _ in range(5):  # Molière's equation for B; the logarithm makes it converge at once
+        variance = length * scatters.variance_below(_CORE_REACH * variance + 1e-30)
+    return variance

@@ -1,0 +1,1 @@
+"""The detector, the volume to image and the objects in it."""

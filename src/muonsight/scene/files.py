@@ -1,0 +1,67 @@
+"""Reading a scene from TOML."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from muonsight.errors import InputError
+from muonsight.outputs import PathLike
+from muonsight.scene.model import Scene
+
+SceneLike = Scene | Mapping[str, Any] | PathLike
+
+
+def load_scene(scene: SceneLike) -> Scene:
+    """A checked scene, from a TOML file or a dict of the same shape."""
+    if isinstance(scene, Scene):
+        return scene
+    if isinstance(scene, Mapping):
+        return _validate(dict(scene), "the scene")
+    path = Path(scene)
+    try:
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the scene's path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save the scene as UTF-8 TOML.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    source = data.get("source")
+    if isinstance(source, dict) and isinstance(source.get("file"), str):
+        source["file"] = (path.parent / source["file"]).absolute()
+    loaded = _validate(data, str(path))
+    loaded._path = path
+    return loaded
+
+
+def _validate(data: dict[str, Any], label: str) -> Scene:
+    try:
+        return Scene.model_validate(data)
+    except ValidationError as error:
+        raise InputError(f"{label}: {_explain(error.errors()[0], data)}") from None
+
+
+def _explain(error: ErrorDetails, data: dict[str, Any]) -> str:
+    """Pydantic's complaint, placed and worded as the TOML file has it."""
+    where, keys = "", list(error["loc"])
+    if keys[:1] == ["object"] and len(keys) > 1 and isinstance(keys[1], int):
+        entry = data["object"][keys[1]]
+        name = entry.get("name") if isinstance(entry, Mapping) else None
+        where, keys = f"[[object]] {repr(name) if name else f'number {keys[1] + 1}'}: ", keys[2:]
+    elif keys and isinstance(data.get(str(keys[0])), Mapping):
+        where, keys = f"[{keys[0]}]: ", keys[1:]
+    if error["loc"] == ("object",) and error["type"] == "tuple_type":
+        return "write each object as a table under [[object]], with double brackets."
+    if error["type"] == "missing":
+        lack = "is missing. Add it" if len(keys) == 1 else "has too few numbers. Complete it"
+        return f"{where}`{keys[0]}` {lack}."
+    if error["type"] == "value_error":
+        return where + (f"`{keys[0]}` " if keys else "") + str(error["ctx"]["error"])
+    complaint = error["msg"].removeprefix("Input ").removeprefix("Tuple ").replace("tuple", "list")
+    found = "" if error["type"] in ("too_long", "too_short") else f", not {error['input']!r:.60}"
+    subject = f"`{keys[0]}` " if keys else ""
+    return f"{where}{subject}{complaint.replace(' after validation', '')}{found}."

@@ -1,0 +1,128 @@
+"""Where a falling straight line meets the solids.
+
+A line is a point (x, y, z) and two slopes: its gain in x and y per mm of *depth* below that point.
+Solids are packed, one a row, into an array that kernels can read.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from muonsight.compiled import inline, kernel
+from muonsight.scene.solids import Solid
+
+Line = tuple[float, float, float, float, float]  # x, y, z, slope in x, slope in y
+
+BOX, CYLINDER, SPHERE = 0, 1, 2
+SHAPE, CENTER, HALF, AXES, LOW, HIGH = 0, 1, 4, 7, 16, 19  # where each field starts in a row
+AIR = -1  # the owner of a point that lies in no solid
+GRAZE = 1e-6  # mm: a boundary this near counts as crossed
+
+
+def pack(solids: Sequence[Solid]) -> np.ndarray:
+    codes = {"box": BOX, "cylinder": CYLINDER, "sphere": SPHERE}
+    rows = [
+        np.r_[codes[solid.shape], solid.center, solid.half_size, *solid.axes, *solid.bounds]
+        for solid in solids
+    ]
+    return np.array(rows, dtype=np.float64).reshape(len(solids), HIGH + 3)
+
+
+@inline
+def _between(start: float, rate: float, half: float) -> tuple[float, float]:
+    """The depths at which |start + rate × depth| < half."""
+    if rate == 0:
+        return (-math.inf, math.inf) if -half <= start < half else (math.inf, -math.inf)
+    middle, reach = -start / rate, abs(half / rate)
+    return middle - reach, middle + reach
+
+
+@inline
+def _roots(a: float, half_b: float, c: float) -> tuple[float, float]:
+    """The depths at which a × depth² + 2 half_b × depth + c < 0."""
+    if a == 0 and c < 0:
+        return -math.inf, math.inf
+    discriminant = half_b * half_b - a * c
+    if discriminant <= 0:
+        return math.inf, -math.inf
+    root = math.sqrt(discriminant)
+    return (-half_b - root) / a, (-half_b + root) / a
+
+
+@inline
+def _along_axis(solid: np.ndarray, axis: int, line: Line) -> tuple[float, float]:
+    """The line's start and rate along one of the solid's own axes."""
+    x, y, z, slope_x, slope_y = line
+    row = AXES + 3 * axis
+    ax, ay, az = solid[row], solid[row + 1], solid[row + 2]
+    start = ax * (x - solid[CENTER]) + ay * (y - solid[CENTER + 1]) + az * (z - solid[CENTER + 2])
+    return start, ax * slope_x + ay * slope_y - az
+
+
+@inline
+def chord(solid: np.ndarray, line: Line) -> tuple[float, float]:
+    """The depths at which the line enters and leaves a solid. On a miss the first is the larger."""
+    u, du = _along_axis(solid, 0, line)
+    v, dv = _along_axis(solid, 1, line)
+    w, dw = _along_axis(solid, 2, line)
+    a, half_b, c = du * du + dv * dv, u * du + v * dv, u * u + v * v - solid[HALF] ** 2
+    if solid[SHAPE] == SPHERE:
+        return _roots(a + dw * dw, half_b + w * dw, c + w * w)
+    if solid[SHAPE] == CYLINDER:
+        enter, leave = _roots(a, half_b, c)
+    else:
+        enter_u, leave_u = _between(u, du, solid[HALF])
+        enter_v, leave_v = _between(v, dv, solid[HALF + 1])
+        enter, leave = max(enter_u, enter_v), min(leave_u, leave_v)
+    enter_w, leave_w = _between(w, dw, solid[HALF + 2])
+    return max(enter, enter_w), min(leave, leave_w)
+
+
+@inline
+def shortlist(solids: np.ndarray, line: Line, margin: float, near: np.ndarray) -> int:
+    """List in `near` the solids whose bounding box the line passes within `margin`; count them."""
+    x, y, z, slope_x, slope_y = line
+    count = 0
+    for index in range(len(solids)):
+        solid = solids[index]
+        upper, lower = z - solid[HIGH + 2], z - solid[LOW + 2]
+        x1, x2 = x + slope_x * upper, x + slope_x * lower
+        y1, y2 = y + slope_y * upper, y + slope_y * lower
+        near[count] = index
+        count += (
+            (lower > 0)
+            & (min(x1, x2) < solid[HIGH] + margin)
+            & (max(x1, x2) > solid[LOW] - margin)
+            & (min(y1, y2) < solid[HIGH + 1] + margin)
+            & (max(y1, y2) > solid[LOW + 1] - margin)
+        )
+    return count
+
+
+@inline
+def locate(solids: np.ndarray, near: np.ndarray, count: int, line: Line) -> tuple[int, float]:
+    """The solid that owns the line's point, and the depth at which that may next change."""
+    ahead = math.inf
+    for slot in range(count - 1, -1, -1):  # a later solid replaces an earlier one
+        enter, leave = chord(solids[near[slot]], line)
+        if leave > max(enter, GRAZE):
+            if enter <= GRAZE:
+                return near[slot], min(ahead, leave)
+            ahead = min(ahead, enter)
+    return AIR, ahead
+
+
+@kernel
+def _find_owners(solids: np.ndarray, points: np.ndarray, near: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(points)):
+        line = (points[i, 0], points[i, 1], points[i, 2], 0.0, 0.0)
+        out[i] = locate(solids, near, shortlist(solids, line, GRAZE, near), line)[0]
+
+
+def owners(solids: Sequence[Solid], points: np.ndarray) -> np.ndarray:
+    """For points of shape (..., 3), the index of the solid that owns each, or `AIR`."""
+    flat = np.ascontiguousarray(points, dtype=np.float64).reshape(-1, 3)
+    out = np.empty(len(flat), np.int64)
+    _find_owners(pack(solids), flat, np.empty(len(solids), np.int64), out)
+    return out.reshape(np.shape(points)[:-1])

@@ -1,0 +1,120 @@
+"""A whole scene, and the checks that involve more than one of its tables."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, PrivateAttr, model_validator
+
+from muonsight.errors import InputError, suggestion
+from muonsight.scene.detector import Detector
+from muonsight.scene.fields import Coordinate, Table
+from muonsight.scene.hit_format import HitFormat
+from muonsight.scene.solids import Solid
+from muonsight.scene.source import Source
+from muonsight.scene.volume import Volume
+
+MAX_OBJECTS = 2000
+MAX_PROBES = 256
+_DEFAULT_VOXELS = 150_000  # at most, where a scene gives no volume
+
+
+class Scene(Table):
+    probes: Annotated[tuple[Coordinate, ...], Field(max_length=MAX_PROBES)] = ()
+    detector: Detector
+    volume: Volume | None = None
+    source: Source = Source()
+    hits: HitFormat = HitFormat()
+    objects: Annotated[tuple[Solid, ...], Field(alias="object", max_length=MAX_OBJECTS)] = ()
+    _path: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        planes = self.detector.planes
+        if self.volume:
+            self._check_volume(self.volume)
+        if min(map(len, self.sides)) < 2:
+            raise ValueError(
+                "tracks need two or more planes on each side of the volume. Check `planes`, and "
+                "put [volume] between the upper and the lower ones."
+            )
+        if any(not min(planes) <= height <= max(planes) for height in self.probes):
+            raise ValueError(
+                f"`probes` must lie within the planes, {min(planes):g} to {max(planes):g}."
+            )
+        names = Counter(solid.name for solid in self.objects if solid.name)
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"two objects are named {repeated[0]!r}. Rename one.")
+        return self
+
+    def _check_volume(self, volume: Volume) -> None:
+        low, high = volume.bounds
+        planes, slack = np.array(self.detector.planes), 1e-3 * volume.voxel
+        crossed = ((planes > low[2] + slack) & (planes < high[2] - slack)).any()
+        if crossed or low[2] >= planes.max() or high[2] <= planes.min():
+            raise ValueError(
+                f"[volume] spans z = {low[2]:g} to {high[2]:g} mm, which is not between the upper "
+                f"and lower planes (at {', '.join(f'{z:g}' for z in planes)}). Move or shrink it."
+            )
+        edge_low, edge_high = self.detector.bounds
+        if (low[:2] >= edge_high).any() or (high[:2] <= edge_low).any():
+            raise ValueError(
+                f"[volume] lies outside the planes, which span x = {edge_low[0]:g} to "
+                f"{edge_high[0]:g} and y = {edge_low[1]:g} to {edge_high[1]:g} mm. Move it."
+            )
+
+    @property
+    def path(self) -> Path | None:
+        """The file that the scene was read from."""
+        return self._path
+
+    @property
+    def label(self) -> str:
+        """What to call the scene in a message."""
+        return str(self._path or "the scene")
+
+    @property
+    def sides(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of the planes above and of those below, each from the top down.
+
+        They part at the volume or, without one, at the widest gap that leaves two on each side.
+        """
+        order = np.argsort(self.detector.planes)[::-1]
+        heights = np.array(self.detector.planes)[order]
+        if self.volume:
+            above = int((heights > self.volume.center[2]).sum())
+        else:
+            gaps = -np.diff(heights)
+            above = max(
+                range(2, len(order) - 1),
+                key=lambda count: (round(gaps[count - 1], 6), -abs(2 * count - len(order))),
+            )
+        return order[:above], order[above:]
+
+    @property
+    def gap(self) -> tuple[float, float]:
+        """The heights at which muons enter and leave: those of the two innermost planes."""
+        upper, lower = self.sides
+        return self.detector.planes[upper[-1]], self.detector.planes[lower[0]]
+
+    @property
+    def region(self) -> Volume:
+        """The volume to image: the scene's own, or all the space between the inner planes."""
+        if self.volume:
+            return self.volume
+        top, bottom = self.gap
+        size = np.array([*self.detector.size, top - bottom])
+        round_numbers = np.outer(10.0 ** np.arange(-3, 6), [1, 2, 5]).ravel()
+        smallest = max(np.cbrt(size.prod() / _DEFAULT_VOXELS), size.max() / 500)
+        voxel = float(min(round_numbers[round_numbers >= smallest][0], size.min()))
+        center = (*self.detector.center, (top + bottom) / 2)
+        return Volume(center=center, size=tuple(size // voxel * voxel), voxel=voxel)
+
+    def find(self, name: str) -> Solid:
+        """The object of this name."""
+        named = {solid.name: solid for solid in self.objects if solid.name}
+        if name not in named:
+            hint = suggestion(name, named) or f" It has: {', '.join(named) or 'none'}."
+            raise InputError(f"{self.label} has no object named {name!r}.{hint}")
+        return named[name]

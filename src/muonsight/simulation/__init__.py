@@ -1,0 +1,1 @@
+"""Muons through a scene: the fast transport."""

@@ -1,0 +1,82 @@
+"""A scene as the arrays that the transport reads."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from muonsight.compiled import inline
+from muonsight.errors import InputError
+from muonsight.physics.materials import material
+from muonsight.scene import geometry
+from muonsight.scene.model import Scene
+from muonsight.simulation.media import Media, tabulate
+
+AIR_MEDIUM = 0
+NO_RECORD = -1
+DRIFT = 0.25  # mm: the most that a muon is expected to move sideways in one step
+
+
+class World(NamedTuple):
+    media: Media
+    is_gas: np.ndarray
+    solids: np.ndarray
+    solid_media: np.ndarray
+    highest: float  # the range of heights that the solids take up
+    lowest: float
+    # Levels, from the top down: the planes' faces and the probes.
+    heights: np.ndarray
+    ambient: np.ndarray  # the medium between each level and the one above
+    records: np.ndarray  # what each level records: planes are numbered first, then probes
+    plane_bounds: np.ndarray
+    is_upper: np.ndarray
+    sigmas: np.ndarray
+    efficiencies: np.ndarray
+    drift: float
+
+
+@inline
+def is_plane(world: World, record: int) -> bool:
+    return record < len(world.efficiencies)
+
+
+def build_world(scene: Scene, drift: float = DRIFT) -> World:
+    detector, planes = scene.detector, np.array(scene.detector.planes)
+    for solid in scene.objects:
+        if not solid.has_material:
+            raise InputError(
+                f"{scene.label}: object {solid.name!r} is of unknown material, so it cannot be "
+                "simulated. Give it a material."
+            )
+        if solid.bounds[0, 2] >= planes.max():
+            raise InputError(
+                f"{scene.label}: object {solid.name!r} lies above the top plane, where simulated "
+                "muons start. Remove it, and describe its effect in [source]."
+            )
+    matters = [material("air"), detector.matter, *(solid.matter for solid in scene.objects)]
+    numbers = {matter: number for number, matter in enumerate(dict.fromkeys(matters))}
+
+    undersides = [z for z in planes - detector.thickness if z > planes.min() and z not in planes]
+    recorded = [(z, record) for record, z in enumerate([*planes, *scene.probes])]
+    # At a shared height the recording level comes first, so that the muon pays its debt there.
+    levels = sorted(recorded + [(z, NO_RECORD) for z in undersides], key=lambda level: -level[0])
+    heights = np.array([z for z, _ in levels])
+    in_plane = (heights[:, None] < planes) & (heights[:, None] >= planes - detector.thickness)
+
+    solids = geometry.pack(scene.objects)
+    return World(
+        tabulate(list(numbers)),
+        np.array([matter.is_gas for matter in numbers]),
+        solids,
+        np.array([numbers[matter] for matter in matters[2:]], np.int64),
+        solids[:, geometry.HIGH + 2].max(initial=-math.inf),
+        solids[:, geometry.LOW + 2].min(initial=math.inf),
+        heights,
+        np.where(in_plane.any(axis=1), numbers[detector.matter], AIR_MEDIUM),
+        np.array([record for _, record in levels]),
+        detector.bounds,
+        np.isin(np.arange(len(planes)), scene.sides[0]),
+        np.array(detector.sigmas),
+        np.array(detector.efficiencies),
+        drift,
+    )

@@ -1,0 +1,1 @@
+"""Straight tracks on each side of the volume, and the most probable path between them."""

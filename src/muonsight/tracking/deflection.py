@@ -1,0 +1,124 @@
+"""What scattering did to each muon: an angle and an offset, at right angles to its flight.
+
+With λ = 1/X0 and t the distance along the path up from the reference height, (angle, offset) has
+covariance noise + s × [[∫λ, ∫λt], [∫λt, ∫λt²]] in each of the two projections, where s goes as
+1/(pβ)². Symmetric 2 × 2 matrices are stored as three numbers, in that order.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from muonsight.compiled import inline, kernel
+from muonsight.physics.materials import material
+from muonsight.scene.model import Scene
+from muonsight.tracking.tracks import IN, OUT, POSITION, SLOPE, Tracks
+
+_NUDGE = 1e-12  # gives an upright muon an azimuth
+
+
+@dataclass(frozen=True)
+class Deflections:
+    """Projection 0 lies in the muon's vertical plane, and projection 1 is level."""
+
+    angle: np.ndarray  # (projection, muon)
+    offset: np.ndarray  # (projection, muon): outgoing minus incoming track, in mm
+    secant: np.ndarray  # mm of path per mm of height
+    noise: np.ndarray  # (3, muon): the track fits' covariance, the mean of both projections
+
+
+@inline
+def across(slope_x: float, slope_y: float, dx: float, dy: float) -> tuple[float, float]:
+    """A level displacement as seen from along the muon: in its vertical plane, and sideways."""
+    slope_x += _NUDGE
+    tangent2 = slope_x * slope_x + slope_y * slope_y
+    along = (dx * slope_x + dy * slope_y) / math.sqrt(tangent2 * (1 + tangent2))
+    return along, (dy * slope_x - dx * slope_y) / math.sqrt(tangent2)
+
+
+@kernel
+def _deflect(
+    lines: np.ndarray, errors: np.ndarray, depth_in: float, depth_out: float, out: np.ndarray
+) -> None:
+    for i in range(lines.shape[3]):
+        x_in, y_in = lines[IN, 0, SLOPE, i], lines[IN, 1, SLOPE, i]
+        x_out, y_out = lines[OUT, 0, SLOPE, i], lines[OUT, 1, SLOPE, i]
+        slope_x, slope_y = (x_in + x_out) / 2, (y_in + y_out) / 2
+        secant = math.sqrt(1 + slope_x**2 + slope_y**2)
+        dx = (
+            lines[OUT, 0, POSITION, i]
+            + x_out * depth_out
+            - lines[IN, 0, POSITION, i]
+            - x_in * depth_in
+        )
+        dy = (
+            lines[OUT, 1, POSITION, i]
+            + y_out * depth_out
+            - lines[IN, 1, POSITION, i]
+            - y_in * depth_in
+        )
+        out[0, i], out[1, i] = across(
+            slope_x, slope_y, (x_out - x_in) / secant, (y_out - y_in) / secant
+        )
+        out[2, i], out[3, i] = across(slope_x, slope_y, dx, dy)
+        out[4, i] = secant
+        angle = covariance = offset = 0.0
+        for side, depth in ((IN, depth_in), (OUT, depth_out)):
+            for axis in range(2):
+                position, both, slope = (
+                    errors[side, axis, 0, i],
+                    errors[side, axis, 1, i],
+                    errors[side, axis, 2, i],
+                )
+                angle += slope / 2
+                covariance += (both + depth * slope) / 2
+                offset += (position + depth * (2 * both + depth * slope)) / 2
+        out[5, i], out[6, i], out[7, i] = angle / secant**3, covariance / secant**2, offset / secant
+
+
+def deflections(tracks: Tracks, height: float) -> Deflections:
+    """Each muon's deflection, with the offset taken at a reference height."""
+    out = np.empty((8, len(tracks)), np.float32)
+    _deflect(
+        tracks.lines, tracks.errors, float(tracks.top - height), float(tracks.bottom - height), out
+    )
+    return Deflections(out[0:2], out[2:4], out[4], out[5:8])
+
+
+def tracker_scattering(scene: Scene, side: int) -> np.ndarray:
+    """How the planes and air of one side spoil its track at the innermost plane.
+
+    The three numbers are ordered as `Tracks.errors`, for an upright muon, in radiation lengths.
+    """
+    detector = scene.detector
+    planes = np.array(detector.planes)[scene.sides[side]]
+    depths = scene.gap[side] - planes
+    faces = np.unique(np.r_[depths, (depths + detector.thickness).clip(max=depths.max())])
+    # The response is linear between faces, so two Gauss points a layer integrate it exactly.
+    nodes = (faces[:-1] + np.diff(faces) * (0.5 + np.array([[-1], [1]]) / math.sqrt(12))).ravel()
+    below = nodes[:, None] - depths
+    in_plane = ((below > 0) & (below < detector.thickness)).any(axis=1)
+    lengths = np.where(in_plane, detector.matter.radiation_length, material("air").radiation_length)
+    weights = np.tile(np.diff(faces) / 2, 2) / lengths
+    # A kink moves the hits that lie beyond it, as seen from the volume.
+    moved = np.maximum(below if side == IN else -below, 0)
+    position, slope = np.linalg.pinv(np.c_[np.ones_like(depths), depths]) @ moved.T
+    return np.array([position**2, position * slope, slope**2]) @ weights
+
+
+def rig_moments(scene: Scene, height: float) -> np.ndarray:
+    """∫λ, ∫λt and ∫λt² of the empty rig, for an upright muon. They grow as sec, sec² and sec³."""
+    moments = np.zeros(3)
+    for side in (IN, OUT):
+        position, both, slope = tracker_scattering(scene, side)
+        depth = scene.gap[side] - height
+        moments += [slope, both + depth * slope, position + depth * (2 * both + depth * slope)]
+    top, bottom = np.array(scene.gap) - height
+    powers = np.arange(1, 4)
+    for matter, upper, lower in (
+        (scene.detector.matter, top, max(top - scene.detector.thickness, bottom)),
+        (material("air"), max(top - scene.detector.thickness, bottom), bottom),
+    ):
+        moments += (upper**powers - lower**powers) / powers / matter.radiation_length
+    return moments
