@@ -29,3 +29,16 @@ def exp2(power: f32) -> f32:
     u = power - whole
     fraction = f32(1) + u * (f32(0.695117) + u * (f32(0.227645) + u * f32(0.077067)))
     return fraction * np.int32((np.int32(whole) << _MANTISSA_BITS) + _ONE_BITS).view(f32)
+
+
+@inline
+def table_cell(value: float, lowest_octave: int, per_octave: int, cells: int) -> int:
+    """Index a table whose cells are about evenly spaced in log(value), from the float's own bits."""
+    bits = np.int64(f32(value).view(np.int32)) - _ONE_BITS - (lowest_octave << _MANTISSA_BITS)
+    return min(max(int((bits * per_octave) >> _MANTISSA_BITS), 0), cells - 1)
+
+
+def table_centres(lowest_octave: int, per_octave: int, cells: int) -> np.ndarray:
+    """The value in the middle of each cell of `table_cell`."""
+    whole, fraction = np.divmod((np.arange(cells) + 0.5) / per_octave, 1)
+    return 2.0 ** (lowest_octave + whole) * (1 + fraction)

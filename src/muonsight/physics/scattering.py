@@ -15,13 +15,12 @@ from muonsight.physics.constants import AVOGADRO, ELECTRON_MASS, ELECTRON_RADIUS
 from muonsight.physics.energy_loss import largest_transfer
 from muonsight.physics.materials import Material
 
-# Squared kicks are tabulated on this grid of powers of two.
-LOWEST_OCTAVE, HIGHEST_OCTAVE, POINTS_PER_OCTAVE = -24, 24, 8
-OCTAVES = np.linspace(
-    LOWEST_OCTAVE, HIGHEST_OCTAVE, (HIGHEST_OCTAVE - LOWEST_OCTAVE) * POINTS_PER_OCTAVE + 1
-)
+_POINTS_PER_OCTAVE = 8
+OCTAVES = np.arange(-24, 24, 1 / _POINTS_PER_OCTAVE)  # log2 of the tabulated squared kicks
 
-_NUCLEAR_SIZE = 3.47e-6  # R²/12 in 1/MeV² for R = 1.27 A^0.27 fm, without its factor A^0.54
+# R²/12 in 1/MeV², without its factor A^0.54. R is 0.6 of the charge radius: Geant4 applies the form
+# factor only to the scatters that it draws singly, and this radius reproduces its widths.
+_NUCLEAR_SIZE = 1.3e-6
 _TYPICAL_KINETIC = 3000.0  # MeV; sets the hardest kick that an electron can give
 _CORE_REACH = 4.0  # kicks² up to this many core variances belong to the core
 
@@ -34,6 +33,9 @@ class CrossSection:
     suppression: np.ndarray  # the share of those that screening and nuclear size leave
     soft_variance: np.ndarray  # MeV²/mm in one projection, from the kicks below each point
     hard_rate: np.ndarray  # scatters per mm above each point
+
+    def suppression_at(self, kick2: np.ndarray) -> np.ndarray:
+        return np.interp(np.log2(kick2), OCTAVES, self.suppression)
 
     def variance_below(self, cut: np.ndarray) -> np.ndarray:
         return np.interp(np.log2(cut), OCTAVES, self.soft_variance)
@@ -57,7 +59,7 @@ def cross_section(material: Material) -> CrossSection:
         rutherford += unit * atom.z * (atom.z + 1)
 
     def running_integral(values: np.ndarray) -> np.ndarray:
-        return (np.cumsum(values) - values / 2) * math.log(2) / POINTS_PER_OCTAVE
+        return (np.cumsum(values) - values / 2) * math.log(2) / _POINTS_PER_OCTAVE
 
     soft_variance = running_integral(scatters) / 2
     hard_rate = running_integral((scatters / kick2)[::-1])[::-1]
@@ -65,14 +67,14 @@ def cross_section(material: Material) -> CrossSection:
 
 
 def _screening_kick2(z: int) -> float:
-    """Molière's screening, with Geant4's correction for light atoms."""
+    """Molière's screening, with a correction for light atoms that is fitted to Geant4."""
     thomas_fermi = FINE_STRUCTURE * ELECTRON_MASS * z ** (1 / 3) / 0.88534
-    light_atom = 1 + math.exp(-(z**2) / 1000)
+    light_atom = 1.15 * (1 + math.exp(-((z / 24.5) ** 2)))
     return thomas_fermi**2 * (1.13 + 3.76 * (FINE_STRUCTURE * z) ** 2) * light_atom
 
 
 def core_variance(material: Material, length: np.ndarray) -> np.ndarray:
-    """Variance, in MeV², of the Gaussian that has the 68% width of the projected total kick.
+    """Variance, in MeV², of the Gaussian core of the total kick in one projection.
 
     It plays the part of (13.6 MeV)² L/X0 times the square of Highland's bracket.
     """
@@ -81,3 +83,15 @@ def core_variance(material: Material, length: np.ndarray) -> np.ndarray:
     for _ in range(5):  # Molière's equation for B; the logarithm makes it converge at once
         variance = length * scatters.variance_below(_CORE_REACH * variance + 1e-30)
     return variance
+
+
+def tail_mixture(material: Material, length: float) -> tuple[np.ndarray, np.ndarray]:
+    """The whole distribution as Gaussians: multiples of the core's variance, and their weights.
+
+    The first is the core. Each of the others stands for one hard scatter of a certain size.
+    """
+    core = core_variance(material, np.array(length))
+    edges = _CORE_REACH * 2.0 ** np.arange(14)
+    chance_above = -np.expm1(-length * cross_section(material).rate_above(edges * core))
+    multiples = 1 + np.sqrt(edges[1:] * edges[:-1]) / 2
+    return np.r_[1, multiples], np.r_[1 - chance_above[0], -np.diff(chance_above)]

@@ -1,7 +1,7 @@
 """Muon sources: how many muons cross a flat surface, by momentum and zenith angle."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -33,8 +33,16 @@ class Spectrum:
 
     def quantiles(self, shares: np.ndarray) -> np.ndarray:
         """The momenta below which the given shares of all muons lie."""
-        below = np.r_[0, np.cumsum(self.rates.sum(axis=1))] / self.rates.sum()
-        return np.exp(np.interp(shares, below, self.log_momentum_edges))
+        return np.exp(np.interp(shares, self._shares_below(), self.log_momentum_edges))
+
+    def bin_medians(self, edges: Sequence[float]) -> np.ndarray:
+        """The median momentum in each of the bins that `edges` part."""
+        below = np.interp(np.log(edges), self.log_momentum_edges, self._shares_below())
+        shares = np.r_[0, below, 1]
+        return self.quantiles(_centres(shares)).clip([0, *edges], [*edges, np.inf])
+
+    def _shares_below(self) -> np.ndarray:
+        return np.r_[0, np.cumsum(self.rates.sum(axis=1))] / self.rates.sum()
 
     def scaled(self, factor: float) -> "Spectrum":
         """The same muons with every momentum multiplied by `factor`."""
@@ -48,10 +56,11 @@ def cry() -> Spectrum:
 
     def shape(momentum: np.ndarray, cos: np.ndarray) -> np.ndarray:
         u = 2 * np.log(momentum / low) / math.log(high / low) - 1
-        vertical = chebval(u, [-0.0082, -1.8033, -5.4402, 1.0129, -0.3085, 0.032, -0.1732, 0.0278])
-        power = chebval(u, [2.0902, 0.2969, -1.7156, 1.5606])
-        slope = chebval(u, [-0.8321, 1.0828, -2.6207])
-        return np.exp(vertical + power * np.log(cos) + slope * (1 - cos))
+        vertical = chebval(u, [-0.5566, -1.8895, -5.5431, 0.9855, -0.3344, 0.0532, -0.1597, 0.049])
+        power = chebval(u, [1.0678, 0.4811, -1.6644, 1.59])
+        slope = chebval(u, [-0.9328, 1.2674, -2.5852])
+        capped = np.minimum(cos, 0.97)  # CRY has one spectrum for all angles near the vertical
+        return cos * np.exp(vertical + power * np.log(capped) + slope * (1 - capped))
 
     spectrum = _tabulate(shape, low, high)
     return replace(spectrum, rates=spectrum.rates / spectrum.rates.sum() * CRY_RATE / MM_PER_M**2)

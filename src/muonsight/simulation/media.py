@@ -6,65 +6,52 @@ from typing import NamedTuple
 import numpy as np
 
 from muonsight.compiled import inline
-from muonsight.fastmath import log2
-from muonsight.physics import scattering
+from muonsight.fastmath import table_cell, table_centres
 from muonsight.physics.energy_loss import stopping_power
 from muonsight.physics.materials import Material
+from muonsight.physics.scattering import cross_section
 
-_SHORTEST, _LONGEST = -12, 24  # steps are tabulated in powers of two of a mm
-_ENERGY_OCTAVES, _ENERGIES_PER_OCTAVE = 28, 32
-# Single scatters drawn in a step, at most. With one, the kurtosis that the Gaussian leaves out is
-# below 1%; a gas adds too little to any total to deserve as many.
-_HARD_SCATTERS, _HARD_SCATTERS_IN_GAS = 1.0, 0.2
+# Each table's lowest octave, cells per octave and cells.
+_ENERGIES, _STEPS, _KICKS = (0, 32, 896), (-12, 2, 72), (-24, 8, 384)
+# Single scatters drawn in a step. More would change no quantile by 0.1%, and a gas adds too little
+# to any total to deserve as many.
+_HARD_SCATTERS, _HARD_SCATTERS_IN_GAS = 0.3, 0.05
 
 
 class Media(NamedTuple):
     """Each table's first index is the material."""
 
-    stopping_power: np.ndarray  # by log2 of the kinetic energy
-    steps: np.ndarray  # by log2 of the step: the cut, soft variance per mm, candidates per mm
-    suppression: np.ndarray  # by log2 of the squared kick
+    stopping_power: np.ndarray  # by the kinetic energy
+    steps: np.ndarray  # by the step: the cut, soft variance per mm, candidates per mm
+    suppression: np.ndarray  # by the squared kick
 
 
 def tabulate(materials: Sequence[Material]) -> Media:
-    cells = np.arange(_ENERGY_OCTAVES * _ENERGIES_PER_OCTAVE) + 0.5
-    kinetic = 2 ** (cells / _ENERGIES_PER_OCTAVE)
-    lengths = 2.0 ** np.arange(_SHORTEST + 1, _LONGEST + 2)
-    steps = []
+    steps, suppression = [], []
     for material in materials:
-        scatters = scattering.cross_section(material)
-        candidates = (_HARD_SCATTERS_IN_GAS if material.is_gas else _HARD_SCATTERS) / lengths
+        scatters = cross_section(material)
+        per_step = _HARD_SCATTERS_IN_GAS if material.is_gas else _HARD_SCATTERS
+        candidates = per_step / table_centres(*_STEPS)
         cut = scatters.rutherford / candidates
         steps.append(np.c_[cut, scatters.variance_below(cut), candidates])
-    return Media(
-        np.array([stopping_power(material, kinetic) for material in materials]),
-        np.array(steps),
-        np.array([scattering.cross_section(material).suppression for material in materials]),
-    )
-
-
-@inline
-def _cell(value: float, lowest_octave: float, per_octave: int, cells: int) -> int:
-    return min(max(int((log2(np.float32(value)) - lowest_octave) * per_octave), 0), cells - 1)
+        suppression.append(scatters.suppression_at(table_centres(*_KICKS)))
+    losses = [stopping_power(material, table_centres(*_ENERGIES)) for material in materials]
+    return Media(np.array(losses), np.array(steps), np.array(suppression))
 
 
 @inline
 def energy_loss_rate(media: Media, material: int, kinetic: float) -> float:
-    cells = media.stopping_power.shape[1]
-    return media.stopping_power[material, _cell(kinetic, 0.0, _ENERGIES_PER_OCTAVE, cells)]
+    return media.stopping_power[material, table_cell(kinetic, *_ENERGIES)]
 
 
 @inline
 def split_for_step(media: Media, material: int, length: float) -> tuple[float, float, float]:
     """The squared kick that parts soft from hard, the soft variance and the candidates per mm."""
-    cell = _cell(length, float(_SHORTEST), 1, media.steps.shape[1])
-    steps = media.steps
+    cell, steps = table_cell(length, *_STEPS), media.steps
     return steps[material, cell, 0], steps[material, cell, 1], steps[material, cell, 2]
 
 
 @inline
 def real_share(media: Media, material: int, kick2: float) -> float:
     """The chance that a candidate, drawn from Rutherford's law, is a real scatter."""
-    first = scattering.LOWEST_OCTAVE - 0.5 / scattering.POINTS_PER_OCTAVE
-    cell = _cell(kick2, first, scattering.POINTS_PER_OCTAVE, media.suppression.shape[1])
-    return media.suppression[material, cell]
+    return media.suppression[material, table_cell(kick2, *_KICKS)]

@@ -19,7 +19,7 @@ from muonsight.simulation.media import Media, energy_loss_rate, real_share, spli
 from muonsight.simulation.primaries import Primaries, draw
 from muonsight.simulation.world import AIR_MEDIUM, NO_RECORD, World, is_plane
 
-_LARGEST_LOSS = 0.1  # share of the kinetic energy, in one step
+_LARGEST_LOSS = 0.25  # share of the kinetic energy, in one step
 _SHORTEST_STEP = 0.05  # mm
 _SHORTLIST_MARGIN = 10.0  # mm that a muon may stray before the solids near it are listed again
 _FLATTEST_COS = 0.02  # a muon turned flatter than this is lost
@@ -70,7 +70,10 @@ def _cross(
 ) -> tuple[float, Debt, float]:
     """Cross a length of one medium. `free` counts mean free paths to the next hard scatter."""
     stream = scratch.stream
-    slowed = max(kinetic - length * energy_loss_rate(media, medium, kinetic), 1.0)
+    loss = length * energy_loss_rate(media, medium, kinetic)
+    if loss > 0.05 * kinetic:
+        loss = length * energy_loss_rate(media, medium, kinetic - loss / 2)
+    slowed = max(kinetic - loss, 1.0)
     cut, soft_variance, candidates = split_for_step(media, medium, length)
     per_kick2 = 1 / (p_beta(kinetic) * p_beta(slowed))
     gained = soft_variance * per_kick2 * length

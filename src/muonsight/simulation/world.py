@@ -14,7 +14,7 @@ from muonsight.simulation.media import Media, tabulate
 
 AIR_MEDIUM = 0
 NO_RECORD = -1
-DRIFT = 0.25  # mm: the most that a muon is expected to move sideways in one step
+DRIFT = 0.5  # mm: the most that a muon is expected to move sideways in one step
 
 
 class World(NamedTuple):
