@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from muonsight.physics import materials
-from muonsight.scene.fields import Coordinate, Length, Number, Positive, Table, Width
+from muonsight.scene.fields import Coordinate, Length, Number, Point, Positive, Table, Width
 
 MAX_PLANES = 32
 MAX_MOMENTUM_BINS = 128
+_OVERHANG = 0.1  # of a plane's size: hits further than this outside it cannot be real
 
 Efficiency = Annotated[Number, Field(gt=0, le=1)]
 
@@ -25,6 +26,10 @@ class Detector(Table):
     density: Positive | None = None
     efficiency: Efficiency | tuple[Efficiency, ...] = 1.0
     momentum_edges: Annotated[tuple[Positive, ...], Field(max_length=MAX_MOMENTUM_BINS - 1)] = ()
+    # Where each plane really is: moved by x, y and z in mm, and turned about `center` in mrad.
+    shifts: tuple[Point, ...] | None = None
+    rotations: tuple[Number, ...] | None = None
+    self_check: bool = True  # whether tracks may overrule the alignment and resolution given here
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -39,6 +44,9 @@ class Detector(Table):
             )
         if isinstance(self.efficiency, tuple) and len(self.efficiency) != len(self.planes):
             raise ValueError("`efficiency` must be one number, or one for each plane.")
+        for key, values in (("shifts", self.shifts), ("rotations", self.rotations)):
+            if values is not None and len(values) != len(self.planes):
+                raise ValueError(f"`{key}` must have one entry for each plane.")
         if any(low >= high for low, high in pairwise(self.momentum_edges)):
             raise ValueError("`momentum_edges` must rise from each to the next.")
         return self
@@ -60,3 +68,21 @@ class Detector(Table):
     def bounds(self) -> np.ndarray:
         """A plane's lowest and highest corner in x and y."""
         return self.center + np.outer([-0.5, 0.5], self.size)
+
+    @property
+    def limits(self) -> np.ndarray:
+        """The lowest and highest x and y that a real hit can have."""
+        return self.bounds + np.outer([-1, 1], _OVERHANG * np.array(self.size))
+
+    @property
+    def reach(self) -> np.ndarray:
+        """How far from its plane's height a hit may lie: halfway to the nearest other plane."""
+        distances = abs(np.subtract.outer(self.planes, self.planes))
+        return np.sort(distances)[:, 1] / 2
+
+    def plane_at(self, heights: np.ndarray) -> np.ndarray:
+        """The plane within whose reach each height lies, or −1."""
+        found = np.full(len(heights), -1)
+        for plane, (height, reach) in enumerate(zip(self.planes, self.reach, strict=True)):
+            found[abs(heights - height) < reach] = plane
+        return found

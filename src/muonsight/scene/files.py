@@ -1,7 +1,7 @@
-"""Reading a scene from TOML."""
+"""Reading a scene from TOML, and writing one."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from muonsight.errors import InputError
-from muonsight.outputs import PathLike
+from muonsight.outputs import PathLike, checked_output, whole_file
 from muonsight.scene.model import Scene
 
 SceneLike = Scene | Mapping[str, Any] | PathLike
@@ -36,6 +36,29 @@ def load_scene(scene: SceneLike) -> Scene:
     loaded = _validate(data, str(path))
     loaded._path = path
     return loaded
+
+
+def save_scene(scene: Scene, path: PathLike) -> None:
+    """Write the settings that were given, or changed since, as TOML."""
+    save_settings(settings_of(scene), path)
+
+
+def settings_of(scene: Scene) -> dict[str, Any]:
+    return scene.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+
+
+def save_settings(settings: Mapping[str, Any], path: PathLike, remarks: Sequence[str] = ()) -> None:
+    """Write a scene's tables, whole or not, below some lines of comment."""
+    import tomli_w
+
+    comments = "".join(f"# {''.join(filter(str.isprintable, line))}\n" for line in remarks)
+    with whole_file(checked_output(path, (), ())) as scratch:
+        scratch.write_text(comments + tomli_w.dumps(settings), encoding="utf-8")
+
+
+def with_detector(scene: Scene, **changes: Any) -> Scene:
+    """The same scene with some of its detector's settings changed."""
+    return scene.model_copy(update={"detector": scene.detector.model_copy(update=changes)})
 
 
 def _validate(data: dict[str, Any], label: str) -> Scene:

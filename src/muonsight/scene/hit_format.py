@@ -1,11 +1,51 @@
 """What a hit file does not say about itself."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from muonsight.scene.fields import Table
+from pydantic import model_validator
+
+from muonsight.scene.fields import Number, Table
+
+LengthUnit = Literal["um", "mm", "cm", "m"]
+MM_PER_UNIT: dict[str, float] = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
+MEV_PER_UNIT = {"mev": 1.0, "gev": 1000.0, "kev": 0.001}
+SKIP = "-"
+
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
+Names = str | tuple[str, ...]
 
 
 class HitFormat(Table):
-    unit: Literal["um", "mm", "cm", "m"] | None = None
-    columns: tuple[str, ...] | None = None
+    table: str | None = None  # a ROOT tree, HDF5 data set or zip member
+    columns: tuple[str, ...] | None = None  # names for all the columns, in order
+    unit: LengthUnit | Literal["µm", "μm"] | None = None
+    axes: tuple[Axis, Axis, Axis] | None = None  # the file's axes along the scene's x, y and z
+    missing: tuple[Number, ...] | None = None  # values that stand for no hit
+    # One column for each plane or, where a row is a hit, a single column.
+    x: Names | None = None
+    y: Names | None = None
+    z: Names | None = None
+    z_of_y: tuple[str, ...] | None = None  # where y strips have heights of their own
+    y_offset: Number | tuple[Number, ...] | None = None  # mm from x strips up to y strips
+    event: str | None = None
+    plane: Names | None = None
+    momentum: str | None = None
     energy: str | None = None
+    energy_unit: Literal["keV", "MeV", "GeV"] | None = None  # of `energy` or `momentum`
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.axes and len({axis[-1] for axis in self.axes}) < 3:
+            raise ValueError('`axes` must name each axis once, as in ["x", "z", "y"].')
+        if self.energy and self.momentum:
+            raise ValueError("give `energy` or `momentum`, not both.")
+        if (self.x is None) != (self.y is None) or (self.z and not self.x):
+            raise ValueError("give `x` and `y` together, and `z` only with them.")
+        lists = [names for names in (self.x, self.y, self.z, self.z_of_y) if names is not None]
+        if len({1 if isinstance(names, str) else len(names) for names in lists}) > 1:
+            raise ValueError("`x`, `y`, `z` and `z_of_y` must name equally many columns.")
+        return self
+
+    @property
+    def length_unit(self) -> str | None:
+        return "um" if self.unit in ("µm", "μm") else self.unit

@@ -103,4 +103,5 @@ def fit_tracks(hits: Hits, scene: Scene) -> tuple[Tracks, Tally]:
     missing = int(np.count_nonzero(np.isnan(hits.positions[:, 0] + hits.positions[:, 1])))
     ignored = Counter({"missing": missing, "outside their plane": outside})
     tally = Tally(int(np.count_nonzero(good)), +dropped, +ignored)
+    tally.add(hits.unread)
     return (tracks[good] if tally.dropped else tracks), tally

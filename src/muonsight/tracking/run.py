@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from muonsight.errors import InputError
 from muonsight.feedback import log
-from muonsight.hits.reading import HitsLike, input_files, read_hits
+from muonsight.hits.reading import HitsLike, find_layouts, input_files, read_layouts
 from muonsight.hits.table import Hits, Tally
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.threads import ordered_map
@@ -27,6 +27,10 @@ class Run:
         self.files = input_files(hits)
         self.label = ", ".join(map(str, self.files)) or "the hit table"
         self.tally = Tally()
+        self._layouts = find_layouts(hits, self.scene)
+        self.notes = list(dict.fromkeys(note for layout in self._layouts for note in layout.notes))
+        for note in self.notes:
+            log.info(note)
 
     def map(self, work: Callable[[Tracks], Result]) -> Iterator[Result]:
         """Apply `work` to each batch of tracks, on threads, and yield the results in order."""
@@ -36,7 +40,7 @@ class Run:
             return [work(tracks)] if len(tracks) else [], tally
 
         total = Tally()
-        for results, tally in ordered_map(fit_and_work, read_hits(self.hits, self.scene)):
+        for results, tally in ordered_map(fit_and_work, read_layouts(self._layouts, self.scene)):
             total.add(tally)
             yield from results
         if not total.used:

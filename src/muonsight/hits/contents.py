@@ -1,0 +1,146 @@
+"""What a file or a table holds, as far as can be told without a scene's planes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from muonsight.errors import InputError, suggestion
+from muonsight.hits.events import Events, study_events
+from muonsight.hits.formats import table_in_memory, tables_in_file
+from muonsight.hits.frame import are_levels, find_sentinels
+from muonsight.hits.headerless import guess_names, with_stated_names
+from muonsight.hits.names import Naming, find_naming, lines_to_add, listed, split_unit
+from muonsight.hits.source import Source
+from muonsight.scene.detector import MAX_PLANES
+from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat
+
+HEAD_ROWS = 5000
+_OTHER_AXES = ("xzy", "yzx")  # y vertical; x vertical
+
+
+class OtherAxisError(InputError):
+    """The vertical axis is not z. Which way the others then point is for the user to say."""
+
+    def __init__(self, label: str, axes: str) -> None:
+        self.axes = tuple(axes)
+        super().__init__(
+            f"{label}: the vertical axis is {axes[2]}, not z. Say which of the file's axes are the "
+            'scene\'s x, y and z, with a minus sign ("-z") for one that points the other way:'
+            + lines_to_add(axes=self.axes)
+        )
+
+
+@dataclass(frozen=True)
+class Contents:
+    source: Source
+    naming: Naming
+    guessed_columns: tuple[str, ...] | None  # of a table with no header
+    events: Events | None  # where a row is a hit
+    # The first rows' x, y and z as (plane, hit), in the file's unit, with NaN for no hit.
+    # Hits that carry no plane number count as one plane.
+    x: np.ndarray
+    y: np.ndarray
+    z: np.ndarray
+    sentinels: tuple[float, ...]
+    unit: str | None  # as the scene or the header states it
+
+    @property
+    def levels(self) -> np.ndarray | None:
+        """Each plane's z, if the file's z tells the planes apart."""
+        if not are_levels(self.z):
+            return None
+        return np.array([np.nanmedian(z) if np.isfinite(z).any() else np.nan for z in self.z])
+
+
+def examine(hits: Path | Any, stated: HitFormat, planes: int | None = None) -> Contents:
+    """Find the table of hits and its columns. `planes` is how many the scene has, if known."""
+    tables = tables_in_file(hits) if isinstance(hits, Path) else [table_in_memory(hits)]
+    label = str(hits) if isinstance(hits, Path) else tables[0].label
+    source, naming, guessed = _choose(label, _stated_tables(label, tables, stated), stated, planes)
+    if len(naming.x) > MAX_PLANES:
+        raise InputError(f"{label} has {len(naming.x)} planes, past the limit of {MAX_PLANES}.")
+    events = None
+    if naming.event:
+        events, (x, y, z) = study_events(source, naming)
+    else:
+        head = source.head(naming.lengths, HEAD_ROWS)
+        absent = np.full_like(head[naming.x[0]], np.nan)
+        x, y, z = (
+            np.array([head[name] if name else absent for name in names])
+            for names in (naming.x, naming.y, naming.z_of_x)
+        )
+    sentinels = find_sentinels(x, y) if stated.missing is None else stated.missing
+    for values in (x, y):
+        values[np.isin(values, sentinels) | np.isinf(values)] = np.nan
+    z[np.isnan(x) & np.isnan(y) | np.isinf(z)] = np.nan
+    if np.isnan(x).all() or np.isnan(y).all():
+        raise InputError(f"{label}: the first rows of {naming} hold no numbers. Check the file.")
+    if not stated.axes and not stated.x and not are_levels(z):
+        for axes, values in zip(_OTHER_AXES, (y, x), strict=True):
+            if are_levels(values) and np.isfinite(z).any():
+                raise OtherAxisError(label, axes)
+    unit = stated.length_unit or _header_unit(source, naming)
+    return Contents(source, naming, guessed, events, x, y, z, sentinels, unit)
+
+
+def _stated_tables(label: str, tables: list[Source], stated: HitFormat) -> list[Source]:
+    names = [table.table for table in tables if table.table]
+    if not tables:
+        raise InputError(f"{label} holds no tree or table. Check that it is the file of hits.")
+    if stated.table is None or not names:
+        return tables
+    if chosen := [t for t in tables if str(t.table).strip("/") == stated.table.strip("/")]:
+        return chosen
+    hint = suggestion(stated.table, names) or f" It has {listed(names)}."
+    raise InputError(f"{label} has no table {stated.table!r}, which [hits] asks for.{hint}")
+
+
+def _choose(
+    label: str, tables: list[Source], stated: HitFormat, planes: int | None
+) -> tuple[Source, Naming, tuple[str, ...] | None]:
+    """The one table that holds hits."""
+    axes = "".join(axis[-1] for axis in stated.axes or "xyz")
+    found, complaints = [], []
+    for table in tables:
+        try:
+            guessed = None if table.has_header or stated.columns else guess_names(table, planes)
+            names = guessed or stated.columns
+            source = with_stated_names(table, names) if names else table
+            if naming := find_naming(source, stated, axes):
+                found.append((source, naming, guessed))
+            elif other := [a for a in _OTHER_AXES if find_naming(source, stated, a)]:
+                raise OtherAxisError(source.label, other[0])
+        except InputError as error:
+            complaints.append(error)
+    found = [entry for entry in found if not entry[1].event] or found
+    found = [entry for entry in found if len(entry[1].x) == planes] or found
+    if len(found) > 1:
+        choices = [str(source.table) for source, _, _ in found]
+        raise InputError(
+            f"{label} has hits in several tables: {listed(choices)}. Choose one in the scene:"
+            + lines_to_add(table=choices[0])
+        )
+    if found:
+        return found[0]
+    if complaints:
+        raise complaints[0]
+    widest = max(tables, key=lambda table: len(table.names))
+    raise InputError(
+        f"{widest.label} has no columns of x and y positions on four or more planes, so no image "
+        f"can be made. It has {listed(stated.columns or widest.names, 8)}. Raw channels, strip "
+        "numbers or times must first be turned into positions with the detector's channel map. "
+        "If the positions go by other names, list them in the scene, one for each plane:"
+        + lines_to_add(x=["NAME", "..."], y=["NAME", "..."])
+    )
+
+
+def _header_unit(source: Source, naming: Naming) -> str | None:
+    units = {split_unit(name)[1] for name in naming.lengths} & set(MM_PER_UNIT)
+    if len(units) > 1:
+        raise InputError(
+            f"{source.label} mixes lengths in {' and '.join(sorted(map(str, units)))}. "
+            "Save them all in one unit."
+        )
+    return units.pop() if units else None

@@ -1,0 +1,95 @@
+"""Fitting a table's contents to a scene, and saying what was found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.hits.contents import HEAD_ROWS, Contents
+from muonsight.hits.frame import Frame, frame_from_depths, frame_from_heights, unit_from_extent
+from muonsight.hits.momentum import MomentumColumn, find_momentum, note_on_absence
+from muonsight.hits.names import lines_to_add
+from muonsight.scene.model import Scene
+
+_MOST_OUTSIDE = 0.2  # a larger share of hits beyond the planes is a mistake, not noise
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that it takes to turn a table's rows into hits."""
+
+    contents: Contents
+    frame: Frame
+    mirror: tuple[float, float]  # −1 for an axis that points the other way in the file
+    has_heights: bool
+    by_number: bool  # whether columns or plane numbers tell the planes apart, rather than heights
+    momentum: MomentumColumn | None
+
+    @property
+    def notes(self) -> list[str]:
+        contents, frame = self.contents, self.frame
+        parts = [str(contents.naming), f"lengths in {frame.unit}"]
+        if contents.guessed_columns:
+            parts.insert(0, f"no header, read as {' '.join(contents.guessed_columns)}")
+        parts.append("heights from the file" if self.has_heights else "heights from the scene")
+        if frame.up < 0:
+            parts.append("the z axis points down")
+        if frame.origin:
+            parts.append(f"its z = 0 is at {frame.origin:g} mm in the scene")
+        if frame.order:
+            parts.append("planes matched to the scene's by height")
+        if contents.sentinels:
+            parts.append(f"{' or '.join(f'{mark:g}' for mark in contents.sentinels)} means no hit")
+        momentum = str(self.momentum) if self.momentum else note_on_absence(contents.source)
+        return [f"Layout: {'; '.join(parts)}.", momentum]
+
+
+def find_layout(contents: Contents, scene: Scene) -> Layout:
+    detector, stated, label = scene.detector, scene.hits, contents.source.label
+    signs = [-1.0 if axis[0] == "-" else 1.0 for axis in stated.axes or "xyz"]
+    up = signs[2] if stated.axes else None
+    across = np.array([signs[0] * contents.x.ravel(), signs[1] * contents.y.ravel()])
+    by_number, levels = len(contents.x) == len(detector.planes), contents.levels
+    if by_number and levels is not None:
+        frame = frame_from_heights(label, levels, detector, contents.unit, up)
+    elif by_number:
+        frame = Frame(contents.unit or unit_from_extent(label, across, detector))
+    elif contents.events and np.isfinite(contents.z).any():
+        z = contents.z[np.isfinite(contents.z)]
+        frame = frame_from_depths(label, z, detector, contents.unit, up)
+    elif len(contents.x) == 1:
+        raise InputError(
+            f"{label}: no column says which plane a hit is on. Name it, or a column of heights "
+            "as `z`, in the scene:" + lines_to_add(plane="NAME")
+        )
+    else:
+        raise InputError(
+            f"{label} has columns for {len(contents.x)} planes, and {scene.label} lists "
+            f"{len(detector.planes)}. Check for a missing column, or correct `planes`. To use "
+            "only some of the file's planes, list their columns as `x` and `y` under [hits]."
+        )
+    _check_extent(label, across * frame.scale, frame.unit, scene)
+    if isinstance(stated.y_offset, tuple) and len(stated.y_offset) != len(detector.planes):
+        raise InputError(f"{scene.label}: `y_offset` must be one number, or one for each plane.")
+    momentum = find_momentum(contents.source, stated, HEAD_ROWS)
+    if momentum and momentum.kind == "momentum bin" and not detector.momentum_edges:
+        raise InputError(
+            f"{label} has a column {momentum.name}, but {scene.label} does not say what the bins "
+            "mean. Add their edges in MeV/c under [detector], as in `momentum_edges = [1000, "
+            '2000, 3700, 7800]`, or ignore them with `momentum = "-"` under [hits].'
+        )
+    has_heights = levels is not None or not by_number
+    return Layout(contents, frame, (signs[0], signs[1]), has_heights, by_number, momentum)
+
+
+def _check_extent(label: str, across: np.ndarray, unit: str, scene: Scene) -> None:
+    for name, values, (low, high) in zip("xy", across, scene.detector.limits.T, strict=True):
+        values = values[np.isfinite(values)]
+        outside = np.mean((values < low) | (values > high))
+        if outside > _MOST_OUTSIDE:
+            first, last = np.quantile(values, [0.01, 0.99])
+            raise InputError(
+                f"{label}: {outside:.0%} of its hits lie outside the planes of {scene.label}. "
+                f"Read in {unit}, they span {name} = {first:.4g} to {last:.4g} mm. Correct `size` "
+                "and `center` under [detector], or `unit` or `missing` under [hits]."
+            )

@@ -1,0 +1,189 @@
+"""Telling from their names which columns hold the hits."""
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from muonsight.errors import InputError, suggestion
+from muonsight.hits.source import Source
+from muonsight.scene.hit_format import SKIP, HitFormat, Names
+
+MIN_PLANES = 4
+
+_UNIT = re.compile(r"[\s_/\[(]+(?:in )?(um|mm|cm|m|[kmg]ev|[num]?s)(?:[/_]?c)?[\])]?$")
+_ABOVE, _BELOW = "top|upper|up|above|in", "bottom|bot|lower|low|down|below|out"
+# What tells one plane's columns from the next: a number, or a word for the side.
+_COUNTER = re.compile(rf"(\d+)|(?<![a-z])(?:({_ABOVE})|({_BELOW}))(?![a-z])")
+_NOT_A_POSITION = re.compile(
+    r"err|sig|unc|resid|dir|mom|slope|ang|theta|cos|size|width|charge|adc|time|edep"
+    r"|(^|[_#])[pdtvuenqsz]_?@|@_?[pz]($|[_#])"
+)
+_LAST_RESORTS = ("pad|strip|chan|loc|raw|vert|vt|prim|init", "tru|gen|mc|sim|fit")  # worst first
+_EVENT = re.compile(r"(i|f|n)?(event|evt|ev|entry|trigger|muon)(id|no|nr|nb|num|number|index|n)?")
+_PLANE = re.compile(
+    r"(hit|i|f)?(station|det|detector|chamber|module|panel|plane|layer|copy|dut)"
+    r"(id|no|nr|nb|num|number|index)?"
+)
+
+
+@dataclass(frozen=True)
+class Naming:
+    """The columns along the scene's axes: one for each plane or, where a row is a hit, just one."""
+
+    x: tuple[str, ...]
+    y: tuple[str, ...]
+    z_of_x: tuple[str | None, ...]
+    z_of_y: tuple[str | None, ...]
+    event: str | None = None  # only where a row is a hit
+    plane: tuple[str, ...] = ()
+
+    @property
+    def lengths(self) -> list[str]:
+        names = (*self.x, *self.y, *self.z_of_x, *self.z_of_y)
+        return list(dict.fromkeys(filter(None, names)))
+
+    def __str__(self) -> str:
+        def span(names: Sequence[str | None]) -> str:
+            return f"{names[0]} … {names[-1]}" if len(names) > 1 else str(names[0])
+
+        groups = dict.fromkeys((self.x, self.y, self.z_of_x, self.z_of_y))
+        columns = ", ".join(span(names) for names in groups if all(names))
+        if self.event:
+            return f"one row a hit ({', '.join([self.event, *self.plane, columns])})"
+        return f"one row a muon, {len(self.x)} planes ({columns})"
+
+
+def split_unit(name: str) -> tuple[str, str | None]:
+    """A name in plain lower case, and the unit that it ends in: `X 0 [cm]` gives `x_0`, `cm`."""
+    text = unicodedata.normalize("NFKC", name).lower().replace("μ", "u").strip()
+    unit = _UNIT.search(text)
+    text = text[: unit.start()] if unit else text
+    return re.sub(r"[\W_]+", "_", text).strip("_"), unit[1] if unit else None
+
+
+def matching(source: Source, pattern: re.Pattern[str]) -> list[str]:
+    """The columns whose names, without unit, case or punctuation, fit a pattern."""
+    return [n for n in source.names if pattern.fullmatch(split_unit(n)[0].replace("_", ""))]
+
+
+def column(source: Source, name: str, key: str) -> str:
+    """The column that the scene names under `key`, in any letter case."""
+    found = [n for n in source.names if n == name]
+    found = found or [n for n in source.names if split_unit(n)[0] == split_unit(name)[0]]
+    if not found:
+        hint = suggestion(name, source.names) or f" It has {listed(source.names)}."
+        raise InputError(
+            f"{source.label} has no column {name!r}, which `{key}` under [hits] asks for.{hint}"
+        )
+    return found[0]
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def lines_to_add(**settings: object) -> str:
+    """The end of a message that shows what to put in the scene."""
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
+    return "\n    ".join(["\n", "[hits]", *lines])
+
+
+def find_naming(source: Source, stated: HitFormat, axes: str) -> Naming | None:
+    """The columns of hits, if there are any. `axes` are the file's letters for x, y and z."""
+    if stated.x:
+        return _stated_naming(source, stated)
+    families = _families(source.names)
+    found = {
+        stem: naming
+        for stem in families
+        if not _NOT_A_POSITION.search(stem)
+        and (naming := _family_naming(source, stated, families, stem, axes))
+    }
+
+    def rank(stem: str) -> tuple[bool, ...]:
+        doubts = (bool(re.search(words, stem)) for words in _LAST_RESORTS)
+        return bool(found[stem].event), *doubts, _bare(stem) != "@"
+
+    best = [found[stem] for stem in found if rank(stem) == min(map(rank, found))]
+    if len(best) > 1:
+        raise InputError(
+            f"{source.label}: the hits could be in {' or in '.join(n.x[0] for n in best)} and the "
+            "columns like it. Say which in the scene, for example:"
+            + lines_to_add(x=best[0].x, y=best[0].y)
+        )
+    return best[0] if best else None
+
+
+Family = dict[str, dict[tuple[int, ...], str]]  # by axis, then by plane
+
+
+def _families(names: Sequence[str]) -> dict[str, Family]:
+    """Columns grouped by what is left of a name with @ for its axis and # for its plane."""
+    families: dict[str, Family] = defaultdict(lambda: defaultdict(dict))
+    for name in names:
+        plain = split_unit(name)[0]
+        for axis in re.finditer("[xyz]", plain):
+            rest = f"{plain[: axis.start()]}@{plain[axis.end() :]}"
+            place = tuple(int(n) if n else int(bool(low)) for n, _, low in _COUNTER.findall(rest))
+            families[_COUNTER.sub("#", rest)][axis[0]].setdefault(place, name)
+    return dict(families)
+
+
+def _bare(stem: str) -> str:
+    return re.sub("[_#]", "", stem)
+
+
+def _family_naming(
+    source: Source, stated: HitFormat, families: dict[str, Family], stem: str, axes: str
+) -> Naming | None:
+    xs, ys, zs = (dict(sorted(families[stem][axis].items())) for axis in axes)
+    if len(xs) == len(ys) == 1:
+        event = _event(source, stated)
+        z = (next(iter(zs.values()), None),)
+        return Naming((*xs.values(),), (*ys.values(),), z, z, *event) if event else None
+    if max(len(xs), len(ys)) < MIN_PLANES or min(len(xs), len(ys)) < 2:
+        return None
+    if len(xs) != len(ys):
+        more, fewer, axis = (xs, ys, axes[1]) if len(xs) > len(ys) else (ys, xs, axes[0])
+        alone = next(name for place, name in more.items() if place not in fewer)
+        absent = re.sub("(?i)[xyz](?!.*[xyz])", axis if alone.islower() else axis.upper(), alone)
+        raise InputError(
+            f"{source.label} has no column {absent} to go with {alone}. Each plane needs both."
+        )
+    z_of_x, z_of_y = zs, zs
+    for other, family in families.items():  # heights named like zx0 and zy0
+        if axes[2] in other and _bare(other).replace(axes[2], "", 1) == _bare(stem):
+            z_of_x, z_of_y = zs | family[axes[0]], zs | family[axes[1]]
+    return Naming(
+        (*xs.values(),), (*ys.values(),), (*map(z_of_x.get, xs),), (*map(z_of_y.get, ys),)
+    )
+
+
+def _event(source: Source, stated: HitFormat) -> tuple[str, tuple[str, ...]] | None:
+    """The columns that number a hit's event and its plane."""
+    events = [column(source, stated.event, "event")] if stated.event else matching(source, _EVENT)
+    planes = _columns(source, stated.plane, "plane") if stated.plane else matching(source, _PLANE)
+    return (events[0], tuple(filter(None, planes))) if events else None
+
+
+def _columns(source: Source, names: Names, key: str) -> list[str | None]:
+    names = (names,) if isinstance(names, str) else names
+    return [None if name == SKIP else column(source, name, key) for name in names]
+
+
+def _stated_naming(source: Source, stated: HitFormat) -> Naming:
+    x, y = (tuple(map(str, _columns(source, getattr(stated, key), key))) for key in "xy")
+    z = tuple(_columns(source, stated.z or (SKIP,) * len(x), "z"))
+    z_of_y = tuple(_columns(source, stated.z_of_y, "z_of_y")) if stated.z_of_y else z
+    if len(x) > 1:
+        return Naming(x, y, z, z_of_y)
+    if not (event := _event(source, stated)):
+        raise InputError(
+            f"{source.label}: no column says which hits belong to one muon. Name it in the scene:"
+            + lines_to_add(event="NAME")
+        )
+    return Naming(x, y, z, z_of_y, *event)

@@ -1,0 +1,233 @@
+"""Every format, and every way of saving text, gives the numbers that were written."""
+
+import gzip
+import re
+import zipfile
+
+import awkward as ak
+import h5py
+import hdf5plugin
+import numpy as np
+import polars as pl
+import pytest
+import uproot
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from straight_tracks import long, scene_of, text, tracks, wide
+
+from muonsight import InputError, read_hits
+from muonsight.hits import text as text_module
+
+POINTS = tracks()
+TABLE = wide(POINTS)
+CSV = text(TABLE)
+HEADER, BODY = CSV.split("\n", 1)
+
+
+def positions(hits, **stated):
+    return np.concatenate([b.positions for b in read_hits(hits, scene_of(hits=stated))], axis=-1)
+
+
+def assert_read(hits, **stated):
+    np.testing.assert_allclose(positions(hits, **stated), POINTS[:, :2], atol=1e-4)
+
+
+def records(table):
+    return np.rec.fromarrays(list(table.values()), names=list(table))
+
+
+def save_zip(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("README.txt", "Run 7, with the door shut.")
+        archive.writestr("run/hits.csv", CSV)
+
+
+def save_tree(path, table, name="ntuple/hits"):
+    with uproot.recreate(path) as file:
+        file["angles"] = np.histogram([1, 2, 3])
+        file.mktree("settings", {"voltage": np.ones(3)})
+        file.mktree(name, table)
+
+
+def save_rntuple(path):
+    with uproot.recreate(path) as file:
+        file.mkrntuple("hits", TABLE)
+
+
+def save_hdf5(path, arrays, **options):
+    with h5py.File(path, "w") as file:
+        for name, array in arrays.items():
+            file.create_dataset(name, data=array, **options)
+
+
+def save_pandas_hdf5(path):
+    values = np.array(list(TABLE.values())).T
+    save_hdf5(path, {"df/block0_items": np.array(list(TABLE), "S"), "df/block0_values": values})
+
+
+BY_AXIS = {axis: POINTS[:, index].T.copy() for index, axis in enumerate("xyz")}
+LISTS = {f"hit_{axis}": ak.from_regular(ak.Array(values)) for axis, values in BY_AXIS.items()}
+WRITERS = {
+    "plain.csv": lambda path: path.write_text(CSV),
+    "packed.csv.gz": lambda path: path.write_bytes(gzip.compress(CSV.encode())),
+    "archive.zip": save_zip,
+    "table.parquet": lambda path: pl.DataFrame(TABLE).write_parquet(path, row_group_size=70),
+    "misnamed.dat": lambda path: pl.DataFrame(TABLE).write_parquet(path),
+    "tree:1.root": lambda path: save_tree(path, TABLE),
+    "arrays.root": lambda path: save_tree(path, BY_AXIS),
+    "lists.root": lambda path: save_tree(path, LISTS),
+    "long.root": lambda path: save_tree(path, long(POINTS)),
+    "plane-lists.root": lambda path: save_tree(
+        path, {name: ak.from_regular(ak.Array(v[:, None])) for name, v in TABLE.items()}
+    ),
+    "rntuple.root": save_rntuple,
+    "blosc.h5": lambda path: save_hdf5(path, {"run/hits": records(TABLE)}, **hdf5plugin.Blosc()),
+    "columns.h5": lambda path: save_hdf5(path, {f"run/{n}": v for n, v in TABLE.items()}),
+    "axes.h5": lambda path: save_hdf5(path, BY_AXIS),
+    "points.h5": lambda path: save_hdf5(path, {"hits": POINTS.transpose(2, 0, 1)}),
+    "pandas.h5": save_pandas_hdf5,
+    "records.npy": lambda path: np.save(path, records(TABLE)),
+    "matrix.npy": lambda path: np.save(path, np.array(list(TABLE.values())).T),
+    "points.npy": lambda path: np.save(path, POINTS.transpose(2, 0, 1)),
+    "columns.npz": lambda path: np.savez(path, **TABLE),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_format(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    assert_read(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if name != "plain.csv"])
+def test_a_truncated_file_is_named(tmp_path, name):
+    path = tmp_path / name
+    WRITERS[name](path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(InputError, match=f"{name}.*truncated"):
+        positions(path)
+
+
+def test_tables_in_memory():
+    frame = pl.DataFrame(TABLE)
+    for table in (TABLE, frame, frame.to_pandas(), frame.to_numpy(), records(TABLE), BY_AXIS):
+        assert_read(table)
+
+
+def each_line(change):
+    return "".join(change(line) + "\n" for line in CSV.splitlines())
+
+
+def with_decimal_commas(separator):
+    return CSV.replace(",", separator).replace(".", ",")
+
+
+AS_SAVED = {
+    "semicolons": CSV.replace(",", ";"),
+    "tabs": CSV.replace(",", "\t"),
+    "spaces": each_line(lambda line: line.replace(",", " ") + " "),
+    "aligned": each_line(lambda line: "".join(f"{cell:>18}" for cell in line.split(","))),
+    "space after comma": CSV.replace(",", ", "),
+    "decimal commas": with_decimal_commas(";"),
+    "decimal commas and spaces": with_decimal_commas(" "),
+    "quoted decimal commas": re.sub(r"[^;\n]+", r'"\g<0>"', with_decimal_commas(";")).replace(
+        ";", ","
+    ),
+    "CRLF": CSV.replace("\n", "\r\n"),
+    "BOM": "\ufeff" + CSV,
+    "blank rows": CSV.replace("\n", "\n\n"),
+    "rows of separators": CSV.replace("\n", "\n" + "," * 17 + "\n", 5),
+    "title": "Run 12, 3 May 2024\n\n" + CSV,
+    "padded title": "Run 12" + "," * 17 + "\n" + CSV,
+    "upper case": CSV.upper(),
+    "savetxt header": "# " + HEADER.replace(",", " ") + "\n" + BODY.replace(",", " "),
+    "row of units": HEADER + "\n" + ",".join(["mm"] * 18) + "\n" + BODY,
+    "trailing separator": each_line(lambda line: line + ","),
+    "unnamed row names": HEADER + "\n" + "".join(f"7,{line}\n" for line in BODY.splitlines()),
+    "text column": each_line(lambda line: '"mu, minus",' + line),
+    "no last line feed": CSV.rstrip(),
+    "minus sign": CSV.replace("-", "−").replace("e−", "e-"),
+    "header repeated": CSV.replace("\n", f"\n{HEADER}\n", 9),
+    "no header": BODY,
+    "Geant4 ntuple": "#class tools::wcsv::ntuple\n#title Hits\n#separator 44\n"
+    + "".join(f"#column double {name}\n" for name in TABLE)
+    + BODY,
+}
+
+
+@pytest.mark.parametrize("way", AS_SAVED)
+def test_text_as_people_save_it(tmp_path, way):
+    (tmp_path / "hits.txt").write_bytes(AS_SAVED[way].encode())
+    assert_read(tmp_path / "hits.txt")
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(size=st.integers(3000, 30000), way=st.sampled_from(list(AS_SAVED)))
+def test_blocks_may_end_anywhere(tmp_path_factory, size, way):
+    path = tmp_path_factory.mktemp("blocks") / "hits.txt"
+    path.write_bytes(AS_SAVED[way].encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_module, "_BLOCK_BYTES", size)
+        assert_read(path)
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+def test_rows_of_the_wrong_width_are_counted_and_keep_their_place(tmp_path, caplog, separator):
+    lines = CSV.replace(",", separator).splitlines()
+    lines[5] = lines[5].split(separator, 3)[3]
+    lines[9] += f"{separator}1{separator}2{separator}3"
+    lines[-1] = lines[-1][:60]
+    (tmp_path / "hits.txt").write_text("\n".join(lines))
+    (hits,) = read_hits(tmp_path / "hits.txt", scene_of())
+    assert sorted(set(range(300)) - set(hits.rows)) == [4, 8, 299]
+    assert hits.unread.dropped == {"with the wrong number of cells": 3}
+    np.testing.assert_allclose(hits.positions, POINTS[:, :2, hits.rows], atol=1e-4)
+    assert "may be truncated" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (HEADER.encode(), "no rows"),
+        (b"Dear reader,\nthese are not hits.\n", "no rows of numbers"),
+        (CSV.encode("utf-16"), "not UTF-8 text"),
+        (re.sub(r"(?m)^(-?\d[^,]*)", r"\1 mm", CSV).encode(), "mm', which is not a plain number"),
+        (CSV.replace("z0", "x0").encode(), "two columns named 'x0'"),
+    ],
+    ids=range(6),
+)
+def test_text_that_holds_no_hits(tmp_path, content, message):
+    (tmp_path / "hits.csv").write_bytes(content)
+    with pytest.raises(InputError, match=f"hits.csv.*{message}"):
+        positions(tmp_path / "hits.csv")
+
+
+def test_a_pickled_array_is_refused(tmp_path):
+    np.save(tmp_path / "hits.npy", np.array([TABLE], object))
+    with pytest.raises(InputError, match="cannot be read"):
+        positions(tmp_path / "hits.npy")
+
+
+def test_raw_channels_are_refused(tmp_path):
+    times = ak.Array([[1, 2], [], [3]])
+    save_tree(tmp_path / "raw.root", {f"Module2_CH{strip}": times for strip in range(40)})
+    with pytest.raises(InputError, match=r"no image can be made.*channel map"):
+        positions(tmp_path / "raw.root")
+
+
+def test_two_tables_need_a_choice(tmp_path):
+    save_hdf5(
+        tmp_path / "runs.h5", {"empty": records(wide(tracks(seed=1))), "lead": records(TABLE)}
+    )
+    with pytest.raises(InputError, match='table = "/empty"'):
+        positions(tmp_path / "runs.h5")
+    assert_read(tmp_path / "runs.h5", table="lead")
+
+
+def test_several_files_are_one_run(tmp_path):
+    (tmp_path / "a.csv").write_text(text(wide(POINTS[..., :100] / 10)))
+    pl.DataFrame(long(POINTS[..., 100:])).write_parquet(tmp_path / "b.parquet")
+    files = [tmp_path / "a.csv", tmp_path / "b.parquet"]
+    assert_read(files)
+    assert [row for batch in read_hits(files, scene_of()) for row in batch.rows] == [*range(300)]
