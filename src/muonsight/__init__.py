@@ -13,6 +13,9 @@ _HOMES = {
     "load_scene": "scene.files",
     "read_hits": "hits.reading",
     "simulate": "simulation.run",
+    "image": "workflows.imaging",
+    "gradient_magnitude": "imaging.quality",
+    "contrast": "imaging.quality",
     "inspect": "workflows.inspection",
     "align": "workflows.alignment",
     "identify": "identification.commands",
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
     from muonsight.scene.files import load_scene as load_scene
     from muonsight.scene.model import Scene as Scene
     from muonsight.simulation.run import simulate as simulate
+    from muonsight.workflows.imaging import image as image
 
 
 def __getattr__(name: str) -> Any:

@@ -29,6 +29,10 @@ class Tracks:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def has_momentum(self) -> bool:
+        return self.momentum is not None or self.momentum_bin is not None
+
     def __getitem__(self, muons: slice | np.ndarray) -> "Tracks":
         """The muons that a slice, a mask or an array of indices picks."""
         picked = {name: np.ascontiguousarray(values[..., muons]) for name, values in self._arrays()}

@@ -1,0 +1,69 @@
+"""The cells that paths are traced through, in mm from the volume's centre."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32 as f32
+
+from muonsight.compiled import inline
+from muonsight.scene.volume import Volume
+
+
+class Lattice(NamedTuple):
+    """Arrays on it are indexed (layer, x, y), with the lowest layer first.
+
+    A rim of cells surrounds the volume on all six sides, and takes whatever falls outside it.
+    """
+
+    low_x: f32  # the rim's outer corner
+    low_y: f32
+    per_mm: f32  # cells per mm in x and y
+    columns: int
+    rows: int
+    faces: np.ndarray  # float32 heights of the layers' boundaries
+    rim_layers: int
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.faces) - 1, self.columns, self.rows
+
+    def inside(self, cells: np.ndarray) -> np.ndarray:
+        """The part of an array that lies in the volume, indexed (x, y, z)."""
+        return cells[self.rim_layers : -self.rim_layers, 1:-1, 1:-1].transpose(1, 2, 0)
+
+
+def lattice_for(volume: Volume, split: int = 1, rim: np.ndarray | None = None) -> Lattice:
+    """The volume's voxels, each cut into `split` cells along x and along y.
+
+    `rim` gives the thicknesses of the layers below and above, as (below or above, outwards).
+    """
+    rim = np.full((2, 1), volume.voxel) if rim is None else rim
+    low, cell = -np.array(volume.size) / 2, volume.voxel / split
+    faces = low[2] + volume.voxel * np.arange(volume.shape[2] + 1)
+    faces = np.r_[faces[0] - np.cumsum(rim[0])[::-1], faces, faces[-1] + np.cumsum(rim[1])]
+    columns, rows = (count * split + 2 for count in volume.shape[:2])
+    corner = f32(low[0] - cell), f32(low[1] - cell)
+    return Lattice(*corner, f32(1 / cell), columns, rows, faces.astype(f32), rim.shape[1])
+
+
+@inline
+def in_cells(lattice: Lattice, x: f32, y: f32) -> tuple[f32, f32]:
+    """A level position in cell widths, held within the rim. NaN goes to the rim too."""
+    u, v = (x - lattice.low_x) * lattice.per_mm, (y - lattice.low_y) * lattice.per_mm
+    u, v = u if u > f32(0.5) else f32(0.5), v if v > f32(0.5) else f32(0.5)
+    return min(u, f32(lattice.columns - 0.5)), min(v, f32(lattice.rows - 0.5))
+
+
+@inline
+def cell_number(lattice: Lattice, u: f32, v: f32) -> np.uint32:
+    """The place, within a flattened layer, of a position from `in_cells`."""
+    return np.uint32(np.int32(u) * np.int32(lattice.rows) + np.int32(v))
+
+
+@inline
+def layer_number(lattice: Lattice, height: f32) -> np.uint32:
+    """The layer at a height, on a lattice of cubic cells."""
+    layer = (height - lattice.faces[0]) * lattice.per_mm
+    return np.uint32(
+        np.int32(min(layer if layer > f32(0) else f32(0), f32(len(lattice.faces) - 2)))
+    )

@@ -1,0 +1,67 @@
+"""`poca` and `mutea`: each muon gives its squared angle to the voxel of one vertex."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from muonsight.imaging.angles import angle_limit, momentum_factors, plane_angles
+from muonsight.imaging.crossings import count_crossings
+from muonsight.imaging.lattice import Lattice, lattice_for
+from muonsight.imaging.result import Reconstruction, Settings
+from muonsight.imaging.vertices import mutea_vertices, poca_vertices
+from muonsight.tracking.curves import curve_columns, to_blocks
+from muonsight.tracking.run import Run
+from muonsight.tracking.tracks import Tracks
+
+_MRAD2_PER_CM = 1e7  # in one rad²/mm
+_BRIGHT = 0.999  # the quantile that a threshold is a share of; the maximum is too noisy
+
+
+def poca(run: Run, settings: Settings) -> Reconstruction:
+    """Points of closest approach (Schultz et al. 2004)."""
+    return _scattering_density(run, settings, poca_vertices, smoothing=0.0, threshold=0.0)
+
+
+def mutea(run: Run, settings: Settings) -> Reconstruction:
+    """The PoCA that MuTEA improves with its path: λ = Σ θ²/h over the N muons through a voxel."""
+    return _scattering_density(run, settings, mutea_vertices, smoothing=0.7, threshold=0.01)
+
+
+def _scattering_density(
+    run: Run,
+    settings: Settings,
+    find_vertices: Callable[[np.ndarray, Lattice], np.ndarray],
+    smoothing: float,
+    threshold: float,
+) -> Reconstruction:
+    smoothing = smoothing if settings.smoothing is None else settings.smoothing
+    threshold = threshold if settings.threshold is None else settings.threshold
+    max_angle = settings.max_angle or angle_limit(run)
+    volume = run.scene.region
+    lattice = lattice_for(volume)
+
+    def deposit(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        blocks = to_blocks(curve_columns(tracks, volume.center, volume.size[2]))
+        vertices = find_vertices(blocks, lattice)
+        angle, length, voxel = (
+            vertices[name].ravel()[: len(tracks)] for name in ("angle", "length", "voxel")
+        )
+        factors = momentum_factors(tracks, run.scene)
+        kept = plane_angles(tracks).max(axis=0) * factors <= max_angle
+        scores = (angle * factors * kept) ** 2 / length
+        return voxel, scores, count_crossings(blocks, lattice)
+
+    totals, muons = np.zeros(lattice.shape), np.zeros(lattice.shape, np.int64)
+    for voxel, scores, crossings in run.map(deposit):
+        np.add.at(totals.ravel(), voxel, scores.astype(float))
+        muons += crossings
+    totals, muons = lattice.inside(totals), lattice.inside(muons)
+
+    # Smoothing both sums weights each voxel by its muons, so a thinly covered edge adds no noise.
+    weights = gaussian_filter(muons.astype(float), smoothing)
+    density = gaussian_filter(totals, smoothing) / np.maximum(weights, 1e-30) * _MRAD2_PER_CM
+    if muons.any():
+        density[density < threshold * np.quantile(density[muons > 0], _BRIGHT)] = 0
+    choices = {"max_angle": max_angle, "smoothing": smoothing, "threshold": threshold}
+    return Reconstruction(density, muons, "scattering density", "mrad^2/cm", choices)
