@@ -1,10 +1,12 @@
 """Fitting a table's contents to a scene, and saying what was found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from muonsight.errors import InputError
+from muonsight.feedback import log
 from muonsight.hits.contents import HEAD_ROWS, Contents
 from muonsight.hits.frame import Frame, frame_from_depths, frame_from_heights, unit_from_extent
 from muonsight.hits.momentum import MomentumColumn, find_momentum, note_on_absence
@@ -24,6 +26,7 @@ class Layout:
     has_heights: bool
     by_number: bool  # whether columns or plane numbers tell the planes apart, rather than heights
     momentum: MomentumColumn | None
+    flip_is_doubtful: bool  # z is turned over, and the scene did not ask for it
 
     @property
     def notes(self) -> list[str]:
@@ -42,6 +45,20 @@ class Layout:
             parts.append(f"{' or '.join(f'{mark:g}' for mark in contents.sentinels)} means no hit")
         momentum = str(self.momentum) if self.momentum else note_on_absence(contents.source)
         return [f"Layout: {'; '.join(parts)}.", momentum]
+
+
+def describe_layouts(layouts: Sequence[Layout]) -> list[str]:
+    """Tell the user, once, how a run's tables are read, and return what was said."""
+    notes = list(dict.fromkeys(note for layout in layouts for note in layout.notes))
+    for note in notes:
+        log.info(note)
+    if any(layout.flip_is_doubtful for layout in layouts):
+        notes.append(
+            "The file's z is the opposite of the scene's, so it is taken to point down. If it "
+            "points up, and the planes are numbered from the other end, reverse `planes`."
+        )
+        log.warning(notes[-1])
+    return notes
 
 
 def find_layout(contents: Contents, scene: Scene) -> Layout:
@@ -79,7 +96,8 @@ def find_layout(contents: Contents, scene: Scene) -> Layout:
             '2000, 3700, 7800]`, or ignore them with `momentum = "-"` under [hits].'
         )
     has_heights = levels is not None or not by_number
-    return Layout(contents, frame, (signs[0], signs[1]), has_heights, by_number, momentum)
+    doubtful = frame.up < 0 and not stated.axes
+    return Layout(contents, frame, (signs[0], signs[1]), has_heights, by_number, momentum, doubtful)
 
 
 def _check_extent(label: str, across: np.ndarray, unit: str, scene: Scene) -> None:

@@ -1,6 +1,7 @@
 """A batch of hits, and the account of what became of every row."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -58,3 +59,39 @@ class Hits:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def __getitem__(self, muons: np.ndarray) -> "Hits":
+        """The muons at some rising indices."""
+        crowd = None
+        if self.crowd and (kept := np.isin(self.crowd.muon, muons)).any():
+            places = np.searchsorted(muons, self.crowd.muon[kept])
+            crowd = Crowd(places, self.crowd.plane[kept], self.crowd.points[:, kept])
+        shared = self.heights.shape[-1] == 1
+        return Hits(
+            self.positions.take(muons, axis=-1),
+            self.heights if shared else self.heights.take(muons, axis=-1),
+            self.rows[muons],
+            None if self.momentum is None else self.momentum[muons],
+            None if self.momentum_bin is None else self.momentum_bin[muons],
+            crowd,
+        )
+
+    @staticmethod
+    def join(batches: Sequence["Hits"]) -> "Hits":
+        """The hits of several batches as one, without their momenta."""
+        firsts = np.cumsum([0, *map(len, batches)])
+        crowds = [
+            (hits.crowd.muon + first, hits.crowd.plane, hits.crowd.points)
+            for hits, first in zip(batches, firsts, strict=False)
+            if hits.crowd
+        ]
+        own = [
+            (h.positions, np.broadcast_to(h.heights, h.positions.shape), h.rows) for h in batches
+        ]
+        positions, heights, rows = (
+            np.concatenate(part, axis=-1) for part in zip(*own, strict=True)
+        )
+        crowd = [np.concatenate(part, axis=-1) for part in zip(*crowds, strict=True)]
+        return Hits(
+            positions, np.ascontiguousarray(heights), rows, crowd=Crowd(*crowd) if crowd else None
+        )

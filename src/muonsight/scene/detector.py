@@ -80,6 +80,11 @@ class Detector(Table):
         distances = abs(np.subtract.outer(self.planes, self.planes))
         return np.sort(distances)[:, 1] / 2
 
+    @property
+    def windows(self) -> np.ndarray:
+        """The lowest and highest height that a hit on each plane can have."""
+        return self.planes + np.outer([-1, 1], self.reach)
+
     def plane_at(self, heights: np.ndarray) -> np.ndarray:
         """The plane within whose reach each height lies, or −1."""
         found = np.full(len(heights), -1)

@@ -1,15 +1,19 @@
 """A run of the detector, as a stream of fitted tracks."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from muonsight.errors import InputError
 from muonsight.feedback import log
+from muonsight.hits.layout import describe_layouts
 from muonsight.hits.reading import HitsLike, find_layouts, input_files, read_layouts
 from muonsight.hits.table import Hits, Tally
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.threads import ordered_map
-from muonsight.tracking.fitting import fit_tracks
+from muonsight.tracking.cleaning import clean_tracks
+from muonsight.tracking.placement import placed
+from muonsight.tracking.survey import survey
 from muonsight.tracking.tracks import Tracks
 
 Result = TypeVar("Result")
@@ -18,29 +22,37 @@ Result = TypeVar("Result")
 class Run:
     """The one door from a user's hits to tracks. It can be read more than once.
 
-    `scene` is the scene to analyse with. `tally` accounts for the rows of the latest full pass.
+    `scene` is the scene to analyse with: the user's, checked against the first muons, with the
+    resolution that they show if it gave none, and aligned if it clearly was not. `notes` say what
+    was found. `tally` accounts for the rows of the latest full pass.
     """
 
     def __init__(self, hits: HitsLike, scene: SceneLike) -> None:
+        given = load_scene(scene)
         self.hits = hits
-        self.scene = load_scene(scene)
         self.files = input_files(hits)
         self.label = ", ".join(map(str, self.files)) or "the hit table"
         self.tally = Tally()
-        self._layouts = find_layouts(hits, self.scene)
-        self.notes = list(dict.fromkeys(note for layout in self._layouts for note in layout.notes))
-        for note in self.notes:
+        layouts = find_layouts(hits, given)
+        self._batches = partial(read_layouts, layouts, given)
+        self.notes = describe_layouts(layouts)
+        found = survey(self._batches, given, self.label)
+        self.scene, self._gates = found.scene, found.gates
+        for note in found.notes:
             log.info(note)
+        for warning in found.warnings:
+            log.warning(warning)
+        self.notes += found.notes + found.warnings
 
     def map(self, work: Callable[[Tracks], Result]) -> Iterator[Result]:
         """Apply `work` to each batch of tracks, on threads, and yield the results in order."""
 
         def fit_and_work(hits: Hits) -> tuple[list[Result], Tally]:
-            tracks, tally = fit_tracks(hits, self.scene)
+            tracks, tally = clean_tracks(placed(hits, self.scene.detector), self.scene, self._gates)
             return [work(tracks)] if len(tracks) else [], tally
 
         total = Tally()
-        for results, tally in ordered_map(fit_and_work, read_layouts(self._layouts, self.scene)):
+        for results, tally in ordered_map(fit_and_work, self._batches()):
             total.add(tally)
             yield from results
         if not total.used:

@@ -1,0 +1,53 @@
+"""Moving hits to where their planes really are."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from muonsight.hits.table import Hits
+from muonsight.scene.detector import Detector
+
+MRAD = 1e-3
+
+
+def turned(x: np.ndarray, y: np.ndarray, angle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points turned about the origin, anticlockwise as seen from above."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    return cos * x - sin * y, sin * x + cos * y
+
+
+def placed(hits: Hits, detector: Detector) -> Hits:
+    """The hits with the detector's `shifts` and `rotations` applied."""
+    if detector.shifts is None and detector.rotations is None:
+        return hits
+    count = len(detector.planes)
+    shifts = np.array(detector.shifts or np.zeros((count, 3)))
+    angles = np.array(detector.rotations or np.zeros(count)) * MRAD
+    # Turning about the centre is turning about the origin, and a shift.
+    shifts[:, :2] += detector.center - np.transpose(turned(*np.array(detector.center), angles))
+    shifts, angles = shifts.astype(np.float32), angles.astype(np.float32)
+
+    filled, lone = _filled(hits.positions, detector)
+    positions = np.empty_like(filled)
+    for plane, (x, y) in enumerate(filled):
+        positions[plane] = turned(x, y, angles[plane])
+    positions += shifts[:, :2, None]
+    positions[lone] = np.nan
+    if crowd := hits.crowd:
+        points = np.array([*turned(*crowd.points[:2], angles[crowd.plane]), *crowd.points[2:]])
+        crowd = replace(crowd, points=points + shifts[crowd.plane].T[[0, 1, 2, 2]])
+    heights = hits.heights + shifts[:, 2, None, None]
+    return replace(hits, positions=positions, heights=heights, crowd=crowd)
+
+
+def _filled(positions: np.ndarray, detector: Detector) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """Turning a lone strip's hit needs a rough other coordinate: take the nearest plane's."""
+    absent = ~np.isfinite(positions)
+    if not absent.any():
+        return positions, (np.empty(0, int),) * 3
+    plane, axis, muon = lone = np.nonzero(absent & ~absent[:, ::-1])
+    distances = abs(np.subtract.outer(detector.planes, detector.planes))[plane]
+    nearest = np.where(absent[:, axis, muon].T, np.inf, distances).argmin(axis=1)
+    filled = np.where(absent, np.nan, positions)
+    filled[lone] = filled[nearest, axis, muon]
+    return filled, lone

@@ -1,0 +1,140 @@
+"""Checking a scene against a run's first muons, so that a wrong one makes no confident image."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.hits.table import Hits
+from muonsight.scene.files import with_detector
+from muonsight.scene.model import Scene
+from muonsight.tracking.alignment import (
+    SLOPES_AGREE,
+    TURN,
+    Alignment,
+    Z,
+    aligned,
+    find_alignment,
+    slope_agreement,
+)
+from muonsight.tracking.placement import MRAD
+from muonsight.tracking.resolution import estimate_resolution
+from muonsight.tracking.samples import Sample, first_hits, side_depths, take_sample
+
+ALIGNMENT_ROWS = 100_000
+_FIRST_ROWS = 5000
+_WIDEST_SCATTER = 0.12  # of the planes' size: beyond it the hits are not tracks at all
+_LARGEST_LIFT = 0.5  # of a plane's reach: beyond it the heights are a mistake, not a tolerance
+_OVERRULED = 2.0, 0.02  # a resolution this factor, plus mm, above the scene's replaces it
+_GATE_SIGMAS = 8.0
+_GATE_KINK = 0.015  # rad: a side may bend this much in any rig
+_SLOW_KINK = 0.25  # rad for one radiation length: three sigma at 200 MeV/c
+
+Batches = Callable[[], Iterable[Hits]]
+
+
+@dataclass
+class Survey:
+    scene: Scene  # with the alignment and resolution to analyse with
+    gates: np.ndarray  # how far from straight, in mm, the hits above and below may be
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def survey(batches: Batches, scene: Scene, label: str) -> Survey:
+    sample = sample_of(batches, scene, _FIRST_ROWS, label)
+    if len(sample) < _FIRST_ROWS / 5:
+        sample = sample_of(batches, scene, ALIGNMENT_ROWS, label).head(_FIRST_ROWS)
+    result = Survey(scene, _gates(scene, sample.rounding.max()))
+    if not sample.enough:
+        if scene.detector.resolution is None:
+            result.scene = with_detector(scene, resolution=_rounded(sample.rounding))
+            result.warnings.append(
+                "Too few muons cross all the planes to estimate their resolution, so the hits are "
+                "taken as exact. Give `resolution` under [detector]."
+            )
+        return result
+    if scene.detector.self_check and checked_alignment(sample, scene, label).misaligned:
+        sample = sample_of(batches, scene, ALIGNMENT_ROWS, label)
+        alignment = checked_alignment(sample, scene, label)
+        result.scene, sample = (
+            aligned(scene, sample.planes, alignment.motions),
+            alignment.straightened,
+        )
+        result.warnings.append(
+            f"The planes are misaligned by up to {abs(alignment.motions[:TURN]).max():.2g} mm and "
+            f"{abs(alignment.motions[TURN]).max() / MRAD:.2g} mrad, and were aligned on the first "
+            f"{len(sample):,} tracks. Run `muonsight align` to see the motions and keep them."
+        )
+    _settle_resolution(result, sample)
+    result.gates = _gates(result.scene, sample.side_widths().max(axis=1))
+    return result
+
+
+def sample_of(batches: Batches, scene: Scene, rows: int, label: str) -> Sample:
+    if not (hits := first_hits(batches(), rows)):
+        raise InputError(f"{label} has no complete row of hits. Check the file.")
+    return take_sample(hits, scene)
+
+
+def checked_alignment(sample: Sample, scene: Scene, label: str) -> Alignment:
+    """The sample's alignment, unless it shows that the scene is not this rig's."""
+    detector, alignment = scene.detector, find_alignment(sample)
+    bypass = "To go on regardless, put `self_check = false` under [detector]."
+    if not detector.self_check:
+        return alignment
+    opposed = slope_agreement(sample).min() < -SLOPES_AGREE
+    if opposed or alignment.scatter > _WIDEST_SCATTER * min(detector.size):
+        raise InputError(
+            f"{label}: its hits do not form tracks through the planes of {scene.label}; they "
+            f"scatter by {alignment.scatter:.3g} mm about straight lines. Check the order of "
+            f"`planes`, and that no plane is mirrored or has x and y swapped. {bypass}"
+        )
+    lifts = alignment.motions[Z]
+    if alignment.misaligned and (abs(lifts) > _LARGEST_LIFT * detector.reach[sample.planes]).any():
+        heights = np.array(detector.planes)
+        heights[sample.planes] += lifts
+        raise InputError(
+            f"{label}: its tracks are not straight with planes at the heights in {scene.label}. "
+            f"They fit a spacing like that of {', '.join(f'{z:.4g}' for z in heights)} mm. "
+            f"Correct `planes`, which follow the order of the file's plane numbers. {bypass}"
+        )
+    return alignment
+
+
+def _settle_resolution(result: Survey, sample: Sample) -> None:
+    detector = result.scene.detector
+    stated, limit = detector.resolution, _OVERRULED[0] * detector.sigmas + _OVERRULED[1]
+    widths = sample.side_widths().max(axis=0)
+    if stated is not None and not (
+        detector.self_check and (np.maximum(widths, sample.rounding) > limit).any()
+    ):
+        return
+    sigmas = estimate_resolution(sample, result.scene)[:, 0]
+    found = f"{sigmas[0]:.2g} mm in x and {sigmas[1]:.2g} mm in y"
+    if stated is None:
+        result.notes.append(f"Resolution estimated from the residuals: {found}.")
+    elif (sigmas > limit).any():
+        result.warnings.append(
+            f"The residuals show a resolution of {found}, far above the scene's, so that is used. "
+            "Correct `resolution` under [detector]."
+        )
+    else:
+        return
+    result.scene = with_detector(result.scene, resolution=_rounded(sigmas))
+
+
+def _rounded(sigmas: np.ndarray) -> tuple[float, ...]:
+    return tuple(float(f"{sigma:.3g}") for sigma in sigmas)
+
+
+def _gates(scene: Scene, widths: np.ndarray) -> np.ndarray:
+    """Wide enough for the noise, and for a slow muon's scattering in the planes themselves."""
+    detector = scene.detector
+    kink = max(
+        _GATE_KINK, _SLOW_KINK * np.sqrt(detector.thickness / detector.matter.radiation_length)
+    )
+    noise = _GATE_SIGMAS * np.maximum(widths, detector.sigmas.max())
+    # A kink at the middle of three planes leaves a root sum of squares of kink × depth / √24.
+    return np.maximum(noise, kink * side_depths(scene) / np.sqrt(24))
