@@ -13,6 +13,7 @@ from muonsight.feedback import report_progress
 from muonsight.hits.contents import examine
 from muonsight.hits.events import Events, place_hits, starts
 from muonsight.hits.layout import Layout, find_layout
+from muonsight.hits.names import listed
 from muonsight.hits.source import DAMAGED
 from muonsight.hits.table import Hits, Tally
 from muonsight.outputs import PathLike
@@ -40,6 +41,16 @@ def input_files(hits: HitsLike) -> list[Path]:
     return [Path(file) for file in hits]
 
 
+def tables_of(hits: HitsLike) -> list[Any]:
+    """A run's files, or its one table in memory."""
+    return [*input_files(hits)] or [hits]
+
+
+def label_of(hits: HitsLike) -> str:
+    """What to call a run in a message."""
+    return listed([str(file) for file in input_files(hits)], 4) or "the hit table"
+
+
 def read_hits(hits: HitsLike, scene: SceneLike) -> Iterator[Hits]:
     """Yield the hits of one or more files, or of a table in memory, in batches."""
     scene = load_scene(scene)
@@ -48,10 +59,9 @@ def read_hits(hits: HitsLike, scene: SceneLike) -> Iterator[Hits]:
 
 def find_layouts(hits: HitsLike, scene: Scene) -> list[Layout]:
     """The layout of each table of a run. Every file is checked before any is read in full."""
-    tables: list[Any] = [*input_files(hits)] or [hits]
     layouts = [
         find_layout(examine(table, scene.hits, len(scene.detector.planes)), scene)
-        for table in tables
+        for table in tables_of(hits)
     ]
     kinds = {
         layout.momentum and layout.momentum.kind: layout.contents.source.label for layout in layouts

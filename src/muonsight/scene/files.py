@@ -3,16 +3,18 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from muonsight.errors import InputError
 from muonsight.outputs import PathLike, checked_output, whole_file
+from muonsight.scene.fields import Table
 from muonsight.scene.model import Scene
 
 SceneLike = Scene | Mapping[str, Any] | PathLike
+Checked = TypeVar("Checked", bound=Table)
 
 
 def load_scene(scene: SceneLike) -> Scene:
@@ -20,7 +22,18 @@ def load_scene(scene: SceneLike) -> Scene:
     if isinstance(scene, Scene):
         return scene
     if isinstance(scene, Mapping):
-        return _validate(dict(scene), "the scene")
+        return checked(Scene, dict(scene), "the scene")
+    loaded = checked(Scene, settings_of(scene), str(scene))
+    loaded._path = Path(scene)
+    return loaded
+
+
+def settings_of(scene: SceneLike) -> dict[str, Any]:
+    """A scene's tables as plain values, unchecked. Settings left at their default are absent."""
+    if isinstance(scene, Scene):
+        return scene.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+    if isinstance(scene, Mapping):
+        return dict(scene)
     path = Path(scene)
     try:
         data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -33,18 +46,12 @@ def load_scene(scene: SceneLike) -> Scene:
     source = data.get("source")
     if isinstance(source, dict) and isinstance(source.get("file"), str):
         source["file"] = (path.parent / source["file"]).absolute()
-    loaded = _validate(data, str(path))
-    loaded._path = path
-    return loaded
+    return data
 
 
 def save_scene(scene: Scene, path: PathLike) -> None:
     """Write the settings that were given, or changed since, as TOML."""
     save_settings(settings_of(scene), path)
-
-
-def settings_of(scene: Scene) -> dict[str, Any]:
-    return scene.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
 
 
 def save_settings(settings: Mapping[str, Any], path: PathLike, remarks: Sequence[str] = ()) -> None:
@@ -61,9 +68,10 @@ def with_detector(scene: Scene, **changes: Any) -> Scene:
     return scene.model_copy(update={"detector": scene.detector.model_copy(update=changes)})
 
 
-def _validate(data: dict[str, Any], label: str) -> Scene:
+def checked(kind: type[Checked], data: dict[str, Any], label: str) -> Checked:
+    """A scene, or one of its tables, from plain values."""
     try:
-        return Scene.model_validate(data)
+        return kind.model_validate(data)
     except ValidationError as error:
         raise InputError(f"{label}: {_explain(error.errors()[0], data)}") from None
 

@@ -48,7 +48,7 @@ def aligned(scene: Scene, planes: np.ndarray, motions: np.ndarray) -> Scene:
     detector, count = scene.detector, len(scene.detector.planes)
     shifts = np.array(detector.shifts or np.zeros((count, 3)))
     rotations = np.array(detector.rotations or np.zeros(count))
-    shifts[planes, :2] = np.transpose(turned(*shifts[planes, :2].T, motions[TURN]))
+    shifts[planes, :2] = turned(shifts[planes, :2].T, motions[TURN]).T
     shifts[planes] += motions[:TURN].T
     rotations[planes] += motions[TURN] / MRAD
     return with_detector(
@@ -99,13 +99,13 @@ def _fit(sample: Sample, unseen: dict[int, int]) -> tuple[Alignment, bool]:
         levers[0, X] = levers[1, Y] = 1
         levers[:, Z], levers[0, TURN], levers[1, TURN] = slopes[:, None], -points[1], points[0]
         gradient = (levers * pulls[:, None]).sum(axis=0).reshape(4 * count, -1) @ weights
-        levers = levers.reshape(2, 4 * count, -1)
-        normal = ((levers * weights) @ levers.swapaxes(1, 2) * np.tile(precision, (4, 4))).sum(0)
+        flat = levers.reshape(2, 4 * count, -1)
+        normal = ((flat * weights) @ flat.swapaxes(1, 2) * np.tile(precision, (4, 4))).sum(0)
 
         information = free.T @ normal @ free + prior
         step = -np.linalg.solve(information, free.T @ gradient + prior @ free.T @ motions.ravel())
         motions += (free @ step).reshape(4, count)
-        points = np.array(turned(*sample.points, motions[TURN, :, None]))
+        points = turned(sample.points, motions[TURN, :, None])
         points += motions[:Z, :, None] + motions[Z, :, None] * slopes[:, None]
         change = step @ information @ step / weights.sum() + np.mean((weights / previous - 1) ** 2)
         if change < _SETTLED:

@@ -10,6 +10,7 @@ from muonsight.scene.model import Scene
 from muonsight.tracking.tracks import POSITION, SLOPE
 
 OFF_HEIGHT = "far from their plane's height"
+_ZERO = np.float64(0)
 _BLOCK = 512  # muons fitted side by side, so that the sums vectorise and stay in cache
 
 
@@ -51,7 +52,7 @@ def _fit_lines(
             for i in range(size):
                 x, z = np.float64(xs[i]), zs[i] if own_heights else shared_height
                 good = (x >= low) & (x <= high) & (z > floor) & (z < ceiling)
-                x, depth = (x, reference - z) if good else (0.0, 0.0)
+                x, depth = (x, reference - z) if good else (_ZERO, 0.0)
                 count[i] += good
                 sum_d[i] += depth
                 sum_dd[i] += depth * depth

@@ -10,10 +10,10 @@ from muonsight.scene.detector import Detector
 MRAD = 1e-3
 
 
-def turned(x: np.ndarray, y: np.ndarray, angle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Points turned about the origin, anticlockwise as seen from above."""
-    cos, sin = np.cos(angle), np.sin(angle)
-    return cos * x - sin * y, sin * x + cos * y
+def turned(points: np.ndarray, angle: np.ndarray) -> np.ndarray:
+    """Points, as (x or y, ...), turned about the origin, anticlockwise as seen from above."""
+    (x, y), cos, sin = points, np.cos(angle), np.sin(angle)
+    return np.array([cos * x - sin * y, sin * x + cos * y])
 
 
 def placed(hits: Hits, detector: Detector) -> Hits:
@@ -24,17 +24,17 @@ def placed(hits: Hits, detector: Detector) -> Hits:
     shifts = np.array(detector.shifts or np.zeros((count, 3)))
     angles = np.array(detector.rotations or np.zeros(count)) * MRAD
     # Turning about the centre is turning about the origin, and a shift.
-    shifts[:, :2] += detector.center - np.transpose(turned(*np.array(detector.center), angles))
+    shifts[:, :2] += detector.center - turned(np.array(detector.center), angles).T
     shifts, angles = shifts.astype(np.float32), angles.astype(np.float32)
 
     filled, lone = _filled(hits.positions, detector)
     positions = np.empty_like(filled)
-    for plane, (x, y) in enumerate(filled):
-        positions[plane] = turned(x, y, angles[plane])
+    for plane, angle in enumerate(angles):
+        positions[plane] = turned(filled[plane], angle)
     positions += shifts[:, :2, None]
     positions[lone] = np.nan
     if crowd := hits.crowd:
-        points = np.array([*turned(*crowd.points[:2], angles[crowd.plane]), *crowd.points[2:]])
+        points = np.array([*turned(crowd.points[:2], angles[crowd.plane]), *crowd.points[2:]])
         crowd = replace(crowd, points=points + shifts[crowd.plane].T[[0, 1, 2, 2]])
     heights = hits.heights + shifts[:, 2, None, None]
     return replace(hits, positions=positions, heights=heights, crowd=crowd)

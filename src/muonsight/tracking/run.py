@@ -7,7 +7,7 @@ from typing import TypeVar
 from muonsight.errors import InputError
 from muonsight.feedback import log
 from muonsight.hits.layout import describe_layouts
-from muonsight.hits.reading import HitsLike, find_layouts, input_files, read_layouts
+from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
 from muonsight.hits.table import Hits, Tally
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.threads import ordered_map
@@ -31,7 +31,7 @@ class Run:
         given = load_scene(scene)
         self.hits = hits
         self.files = input_files(hits)
-        self.label = ", ".join(map(str, self.files)) or "the hit table"
+        self.label = label_of(hits)
         self.tally = Tally()
         layouts = find_layouts(hits, given)
         self._batches = partial(read_layouts, layouts, given)
