@@ -1,0 +1,1 @@
+"""Naming materials: likelihoods, adaptation to a coat, and the network of the CMADA paper."""

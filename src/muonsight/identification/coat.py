@@ -1,0 +1,46 @@
+"""Unknown matter around the object: a shell that follows its shape, and level sheets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from muonsight.identification import chords
+from muonsight.identification.specimen import Specimen
+
+
+@dataclass(frozen=True)
+class Coat:
+    """Amounts are in radiation lengths, for one crossing at right angles."""
+
+    shell: float
+    thickness: float  # mm, of the shell
+    above: float
+    below: float
+    gap: float  # mm, from the object to each sheet
+    loss: float  # MeV per radiation length
+
+    @property
+    def lengths(self) -> tuple[float, float]:
+        """The radiation lengths that an upright muon meets before and after the object."""
+        return self.shell + self.above, self.shell + self.below
+
+    def __str__(self) -> str:
+        before, after = self.lengths
+        return f"{before:.3f} radiation lengths before the object and {after:.3f} after it"
+
+    def along(self, lines: np.ndarray, specimen: Specimen) -> np.ndarray:
+        """∫λ, ∫λt, ∫λt² and the energy lost, for lines that cross the object: (4, muon)."""
+        solid, floor = specimen.solid, specimen.scene.gap[1]
+        outer, inner = (
+            chords.spans(solid, lines, floor, growth) - np.float32(solid.center[2])
+            for growth in (self.thickness, 0.0)
+        )
+        # Each wall lies between an outer and an inner face; ∫tⁿ dt is a difference of powers.
+        faces = np.array([outer[0], inner[0], inner[1], outer[1]])
+        signs = np.array([1, -1, 1, -1], np.float32) * np.float32(self.shell / self.thickness)
+        walls = np.array([signs @ faces, signs @ faces**2 / 2, signs @ (faces**2 * faces) / 3])
+
+        heights = (np.ptp(solid.bounds[:, 2]) / 2 + self.gap) * np.array([1, -1])
+        sheets = heights ** np.arange(3)[:, None] @ [[self.above], [self.below]]
+        moments = chords.stretch(walls + sheets.astype(np.float32), lines)
+        return np.concatenate([moments, moments[:1] * np.float32(self.loss)])

@@ -1,0 +1,205 @@
+"""`train`, `adapt` and `identify`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from muonsight.errors import InputError, suggestion
+from muonsight.feedback import log
+from muonsight.hits.reading import HitsLike, input_files
+from muonsight.identification.candidates import checked_names
+from muonsight.identification.extras import network_module
+from muonsight.identification.likelihood import LikelihoodModel
+from muonsight.identification.model import Model, Verdict
+from muonsight.identification.model_files import load_model, save_model
+from muonsight.identification.momentum_use import check_bins
+from muonsight.identification.scans import Scan, check_size, in_pairs, scans
+from muonsight.identification.specimen import Specimen
+from muonsight.outputs import PathLike, checked_output
+from muonsight.scene.files import SceneLike, load_scene
+from muonsight.scene.model import Scene
+from muonsight.tracking.run import Run
+
+Candidates = str | Iterable[str]
+
+TRAINING_METHODS = ("likelihood", "network")
+ADAPTATION_METHODS = {"shield": "likelihood", "cmada": "network", "dann": "network"}
+
+
+def train(
+    scene: SceneLike,
+    object: str,
+    *,
+    candidates: Candidates | None = None,
+    hits: Mapping[str, HitsLike] | None = None,
+    momentum_bins: int | None = None,
+    method: str = "likelihood",
+    scan: int | None = None,
+    seed: int = 0,
+    output: PathLike | None = None,
+) -> Model:
+    """Learn to name the material of the scene's object called `object`.
+
+    Give `candidates` to learn from the simulator, or `hits`, a table or files for each label.
+    `momentum_bins` coarsens momentum into so many equally likely bins, and 0 ignores it; by
+    default the model uses what the hits have, or what `simulate` would write for the scene.
+
+    `likelihood` is the more accurate method and takes scans of any length. `network` is the CMADA
+    paper's, for scans of `scan` muons (500 by default). `output` names a file to save it in.
+    """
+    # Imported here so that `identify --model` does not wait for the simulator and SciPy.
+    from muonsight.identification import examples, likelihood_training
+
+    scene = load_scene(scene)
+    _check_choice(method, TRAINING_METHODS, seed)
+    check_size(scan)
+    check_bins(momentum_bins)
+    if (candidates is None) == (hits is None):
+        raise InputError("give either candidates (--candidates) or labelled hits (--hits).")
+    files = [file for source in (hits or {}).values() for file in input_files(source)]
+    path = None if output is None else checked_output(output, (), [scene.path, *files])
+    # The two methods' modules have the same two functions.
+    if method == "network":
+        trainer, options = network_module("training"), {"length": scan}
+    else:
+        trainer, options = likelihood_training, {}
+
+    model: Model
+    if hits is None:
+        specimen, names = Specimen.of(scene, object), checked_names(candidates or ())
+        momentum = examples.momentum_use_for_scene(specimen, names, momentum_bins)
+        model = trainer.from_scene(specimen, names, momentum, seed, **options)
+    else:
+        labels = checked_names(hits)
+        runs = {label: _runs(hits[key], scene) for label, key in zip(labels, hits, strict=True)}
+        firsts = [files[0] for files in runs.values()]
+        specimen = Specimen.of(firsts[0].scene, object)
+        momentum = examples.momentum_use_for_runs(firsts, specimen, momentum_bins)
+        model = trainer.from_labelled(specimen, runs, momentum, seed, **options)
+    if path:
+        save_model(model, path)
+    return model
+
+
+def adapt(
+    model: Model | PathLike,
+    hits: HitsLike,
+    scene: SceneLike,
+    *,
+    scan: int | None = None,
+    method: str | None = None,
+    seed: int = 0,
+    output: PathLike | None = None,
+) -> Model:
+    """Adapt a model to an unknown coat around the object, from scans without labels.
+
+    Each file, or each `scan` consecutive rows, must be of one material. `shield`, the default for
+    a `likelihood` model, fits the coat itself and takes any mix of materials. `cmada`, the default
+    for a `network`, and `dann` align features, and need all the materials in like shares.
+    """
+    scene = load_scene(scene)
+    check_size(scan)
+    inputs = [model, scene.path, *input_files(hits)]
+    path = None if output is None else checked_output(output, (), inputs)
+    label, source = _label(model), load_model(model)
+    suitable = [name for name, needs in ADAPTATION_METHODS.items() if needs == source.method]
+    method = suitable[0] if method is None else method
+    _check_choice(method, list(ADAPTATION_METHODS), seed)
+    if method not in suitable:
+        raise InputError(
+            f"{label} is a {source.method} model, which --method {method} cannot adapt. Use "
+            f"{' or '.join(suitable)}, or train with --method {ADAPTATION_METHODS[method]}."
+        )
+
+    runs = _runs(hits, scene)
+    adapted: Model = source.placed(runs[0].scene)
+    if isinstance(adapted, LikelihoodModel):
+        from muonsight.identification.shield import shield
+
+        adapted = shield(adapted, runs, scan, seed)
+    else:
+        adapted = network_module("adaptation").align(
+            adapted, _scans(adapted, runs, scan), method, seed
+        )
+    if path:
+        save_model(adapted, path)
+    return adapted
+
+
+def identify(
+    hits: HitsLike,
+    scene: SceneLike,
+    object: str | None = None,
+    *,
+    candidates: Candidates | None = None,
+    model: Model | PathLike | None = None,
+    momentum_bins: int | None = None,
+    scan: int | None = None,
+    review: bool = False,
+    confidence: float | None = None,
+) -> list[Verdict]:
+    """Name the material of the scene's object called `object`, once for each scan.
+
+    Give `candidates`, which are learnt from the simulator in seconds, or a trained `model`.
+    A scan is one file or table, or each `scan` consecutive rows of it. `review` judges scans in
+    pairs. With `confidence`, a scan ends as soon as some candidate is that probable.
+    """
+    scene = load_scene(scene)
+    check_size(scan)
+    check_bins(momentum_bins)
+    if (candidates is None) == (model is None):
+        raise InputError("give either candidates (--candidates) or a trained model (--model).")
+    if confidence is not None and not 0.5 <= confidence < 1:
+        raise InputError(f"--confidence must be from 0.5 to just under 1, not {confidence}.")
+
+    runs = _runs(hits, scene)
+    if model is None:
+        judge: Model = _from_candidates(runs[0], object, candidates or (), momentum_bins)
+    else:
+        judge = load_model(model).placed(runs[0].scene, object)
+        if momentum_bins not in (None, judge.momentum.bins, judge.momentum.bins or 1):
+            raise InputError(
+                f"{_label(model)} uses {judge.momentum}. Leave out --momentum-bins, or train "
+                "another model."
+            )
+    log.info(f"Using {judge.momentum}.")
+
+    singles = _scans(judge, runs, scan)
+    groups = in_pairs(singles) if review else ((single,) for single in singles)
+    verdicts = [judge.judge(group, confidence) for group in groups]
+    if empty := sum(not verdict.muons for verdict in verdicts):
+        log.warning(
+            f"in {empty:,} of {len(verdicts):,} scans no muon crosses {judge.specimen.name!r}. "
+            "Check its place in the scene, or take longer scans."
+        )
+    return verdicts
+
+
+def _from_candidates(run: Run, name: str | None, candidates: Candidates, bins: int | None) -> Model:
+    from muonsight.identification import examples, likelihood_training
+
+    if name is None:
+        raise InputError("name the object whose material is wanted (--object).")
+    specimen, names = Specimen.of(run.scene, name), checked_names(candidates)
+    momentum = examples.momentum_use_for_scene(specimen, names, bins, run)
+    return likelihood_training.from_scene(specimen, names, momentum)
+
+
+def _runs(hits: HitsLike, scene: Scene) -> list[Run]:
+    """A run for each file, since no scan may span two."""
+    return [Run(file, scene) for file in input_files(hits)] or [Run(hits, scene)]
+
+
+def _scans(model: Model, runs: Sequence[Run], size: int | None) -> Iterator[Scan]:
+    for run in runs:
+        yield from scans(run, model.momentum.map(run, model.measure), size)
+
+
+def _label(model: Model | PathLike) -> str:
+    return "the model" if isinstance(model, Model) else str(model)
+
+
+def _check_choice(method: str, methods: Sequence[str], seed: int) -> None:
+    if method not in methods:
+        hint = suggestion(method, methods) or f" The methods are {', '.join(methods)}."
+        raise InputError(f"there is no method {method!r} here.{hint}")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {seed}.")

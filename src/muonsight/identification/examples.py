@@ -1,0 +1,130 @@
+"""Tracks of known material to learn from: simulated for the scene, or a user's labelled hits."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.feedback import listener, log
+from muonsight.identification.candidates import candidate
+from muonsight.identification.momentum_use import MomentumUse, choose_momentum_use
+from muonsight.identification.specimen import Specimen
+from muonsight.physics.materials import Material
+from muonsight.scene.detector import Detector
+from muonsight.scene.hit_format import HitFormat
+from muonsight.scene.model import Scene
+from muonsight.scene.solids import Solid
+from muonsight.simulation.run import simulate
+from muonsight.tracking.run import Run
+from muonsight.tracking.tracks import Tracks
+
+MOST_LABELLED = 1_000_000  # crossing muons a material; they fix its width to 0.05%
+FEWEST_LABELLED = 200
+_MOMENTUM_SAMPLE = 40_000
+_WINDOW = "the window that simulated muons are aimed at"
+# Simulated hits need no alignment or check, and keep their momenta until a model bins them.
+_IDEAL_RIG = {"shifts": None, "rotations": None, "self_check": False, "momentum_edges": ()}
+_PILOT, _MOST_ROWS_A_MUON = 10_000, 20
+_rehearsing: ContextVar[bool] = ContextVar("rehearsing", default=False)
+
+
+def simulated(specimen: Specimen, matter: Material, muons: int, seed: int) -> Tracks:
+    """About so many tracks that point through the object, were it made of `matter`."""
+    scene = _filled(specimen, matter)
+
+    def batch(rows: int, stream: int) -> Tracks:
+        hits = simulate(scene, muons=rows, seed=2 * seed + stream, through=_WINDOW)
+        return Tracks.join(list(Run(hits, scene).map(specimen.crossing)))
+
+    with _quietly():
+        pilot = batch(_PILOT, 0)
+        if not len(pilot):
+            raise InputError(
+                f"{scene.label}: no muon that crosses all the planes goes through "
+                f"{specimen.name!r}. Check its `center` and its size."
+            )
+        rows = round((muons - len(pilot)) * min(_PILOT / len(pilot), _MOST_ROWS_A_MUON))
+        return Tracks.join([pilot, batch(rows, 1)]) if rows > 0 else pilot
+
+
+def momentum_use_for_scene(
+    specimen: Specimen, names: Sequence[str], bins: int | None, run: Run | None = None
+) -> MomentumUse:
+    """Bins for the muons recorded behind a middling candidate, and for the hits of `run`."""
+    matters = sorted(map(candidate, names), key=lambda matter: matter.radiation_length)
+    momenta = simulated(specimen, matters[len(matters) // 2], _MOMENTUM_SAMPLE, 0).momentum
+    hits = (run.sample(1), run.label) if run else ()
+    return choose_momentum_use(bins, specimen.scene, momenta, *hits)
+
+
+def momentum_use_for_runs(runs: Sequence[Run], specimen: Specimen, bins: int | None) -> MomentumUse:
+    """Bins for all the runs' muons together; the run that says least of momentum has its way."""
+    samples = {run: specimen.crossing(run.sample(_MOMENTUM_SAMPLE)) for run in runs}
+    poorest = min(
+        runs, key=lambda r: (samples[r].momentum is not None, samples[r].momentum_bin is not None)
+    )
+    measured = [tracks.momentum for tracks in samples.values() if tracks.momentum is not None]
+    momenta = np.concatenate(measured) if sum(map(len, measured)) >= FEWEST_LABELLED else None
+    return choose_momentum_use(bins, poorest.scene, momenta, samples[poorest], poorest.label)
+
+
+def labelled(runs: Sequence[Run], specimen: Specimen, momentum: MomentumUse) -> Iterator[Tracks]:
+    """Batches of the tracks that point through the object, until there are enough."""
+    count = 0
+    for run in runs:
+        for tracks in momentum.map(run, specimen.crossing):
+            yield tracks
+            if (count := count + len(tracks)) >= MOST_LABELLED:
+                log.info(f"{run.label}: the first {count:,} muons through the object are enough.")
+                return
+    if count < FEWEST_LABELLED:
+        raise InputError(
+            f"{runs[0].label}: only {count} muons cross {specimen.name!r}, and learning takes "
+            f"{FEWEST_LABELLED}. Check the object's place, or give more hits."
+        )
+
+
+def _filled(specimen: Specimen, matter: Material) -> Scene:
+    """The scene to simulate: true momenta, the object filled, and a window to aim at."""
+    scene, top = specimen.scene, max(specimen.scene.detector.planes)
+    filling = {"material": matter.name, "density": matter.density}
+    objects = [
+        solid if solid.known else solid.model_copy(update=filling)
+        for solid in scene.objects
+        if solid.bounds[0, 2] < top
+    ]
+    return scene.model_copy(
+        update={
+            "objects": (_window(specimen.solid, scene.detector), *objects),
+            "detector": scene.detector.model_copy(update=_IDEAL_RIG),
+            "hits": HitFormat(),
+            "probes": (),
+        }
+    )
+
+
+def _window(solid: Solid, detector: Detector) -> Solid:
+    """A sheet of air at mid-height, so wide that muons which only clip the solid cross it too."""
+    width, depth, height = np.ptp(solid.bounds, axis=0)
+    margin = height * min(max(detector.size) / np.ptp(detector.planes), 1)
+    size = width + margin, depth + margin, 1e-3
+    return Solid(name=_WINDOW, shape="box", material="air", center=solid.center, size=size)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    return not _rehearsing.get()
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Notes on simulated hits would read as if they were about the user's."""
+    log.addFilter(_is_news)
+    rehearsing, listening = _rehearsing.set(True), listener.set(None)
+    try:
+        yield
+    finally:
+        listener.reset(listening)
+        _rehearsing.reset(rehearsing)

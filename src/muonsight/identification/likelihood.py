@@ -1,0 +1,107 @@
+"""The `likelihood` method. Muons are independent, so a scan's evidence is the sum of theirs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain
+from typing import Any, ClassVar
+
+import numpy as np
+
+from muonsight.identification.coat import Coat
+from muonsight.identification.crossings import PATH_CLASSES, Crossings, crossings
+from muonsight.identification.mixture import NODES, Response
+from muonsight.identification.model import Model, Verdict
+from muonsight.identification.scans import Measured, Scan
+from muonsight.tracking.tracks import Tracks
+
+LOG_LIKELIHOOD, SLOPE, INFORMATION = range(3)  # the rows of evidence; slopes are against ln λ
+_MISFIT_LIMIT = 3.7  # standard deviations, which the true material passes once in 5,000 scans
+
+
+@dataclass(frozen=True)
+class LikelihoodModel(Model):
+    method: ClassVar[str] = "likelihood"
+    responses: tuple[Response, ...]
+    tolerance: float  # how far the model itself may be out in ln λ, one sigma
+    coat: Coat | None = None
+
+    def __str__(self) -> str:
+        return super().__str__() + (f", with a coat of {self.coat}" if self.coat else "")
+
+    def log_likelihoods(self, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
+        """The input rows of the muons that cross the object, and ln L as (candidate, muon).
+
+        Tracks that miss the object are equally likely under every candidate, and are left out.
+        """
+        rows, evidence = self.measure(tracks)
+        return rows, evidence[LOG_LIKELIHOOD]
+
+    def measure(self, tracks: Tracks) -> Measured:
+        muons = crossings(tracks, self.specimen, self.momentum)
+        return muons.rows, self.evidence(muons)
+
+    def evidence(self, muons: Crossings) -> np.ndarray:
+        """(LOG_LIKELIHOOD, SLOPE or INFORMATION, candidate, muon)."""
+        extra = self.coat.along(muons.lines, self.specimen) if self.coat else None
+        out = np.empty((3, len(self.responses), len(muons)), np.float32)
+        for number, response in enumerate(self.responses):
+            out[LOG_LIKELIHOOD, number], out[SLOPE, number] = response.evaluate(muons, extra)
+        np.square(out[SLOPE], out=out[INFORMATION])
+        return out
+
+    def probabilities(self, totals: np.ndarray) -> np.ndarray:
+        """From evidence summed over muons, (3, candidate, ...), to (candidate, ...).
+
+        Averaging over the model's own error divides the log-likelihood by 1 + Iσ², so that no
+        number of muons can part two candidates that differ by less than that error.
+        """
+        logs = totals[LOG_LIKELIHOOD]
+        information = np.take_along_axis(totals[INFORMATION], logs.argmax(axis=0)[None], axis=0)
+        odds = np.exp((logs - logs.max(axis=0)) / (1 + information * self.tolerance**2))
+        return odds / odds.sum(axis=0)
+
+    def judge(self, scans: Sequence[Scan], confidence: float | None = None) -> Verdict:
+        totals, muons, stop = np.zeros((3, len(self.responses))), 0, None
+        for rows, evidence in chain.from_iterable(scan.parts for scan in scans):
+            used = len(rows)
+            if confidence is not None:
+                running = totals[..., None] + evidence.cumsum(axis=-1, dtype=float)
+                sure = np.flatnonzero(self.probabilities(running).max(axis=0) >= confidence)
+                if len(sure):
+                    used, stop = int(sure[0]) + 1, int(rows[sure[0]])
+            totals += evidence[..., :used].sum(axis=-1, dtype=float)
+            muons += used
+            if stop is not None:
+                break
+        probabilities = self.probabilities(totals)
+        # Rao's score test of whether more or less λ would fit better than the best candidate's.
+        _, slope, information = totals[:, probabilities.argmax()]
+        if not information:
+            return self._verdict(scans[0], probabilities, muons)
+        misfit = float(slope / np.sqrt(information + (information * self.tolerance) ** 2))
+        fits = abs(misfit) < _MISFIT_LIMIT
+        return self._verdict(scans[0], probabilities, muons, fits, misfit, stop)
+
+    def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        settings = {"tolerance": self.tolerance, "coat": self.coat and asdict(self.coat)}
+        strengths = [(r.density, r.surroundings, r.sag, r.stopping_power) for r in self.responses]
+        weights = [response.weights for response in self.responses]
+        return settings, {"strengths": np.array(strengths), "weights": np.array(weights)}
+
+    @classmethod
+    def restore(
+        cls,
+        common: Mapping[str, Any],
+        settings: Mapping[str, Any],
+        arrays: Mapping[str, np.ndarray],
+    ) -> "LikelihoodModel":
+        """The inverse of `contents`. Arrays of the wrong size raise ValueError."""
+        count, cells = len(common["candidates"]), len(common["momentum"].medians) * PATH_CLASSES
+        strengths = arrays["strengths"].reshape(count, 4).tolist()
+        weights = np.ascontiguousarray(arrays["weights"], np.float32).reshape(count, cells, NODES)
+        responses = tuple(
+            Response(density, surroundings, sag, stopping_power, weights[number])
+            for number, (density, surroundings, sag, stopping_power) in enumerate(strengths)
+        )
+        coat = settings["coat"] and Coat(**settings["coat"])
+        return cls(**common, responses=responses, tolerance=float(settings["tolerance"]), coat=coat)

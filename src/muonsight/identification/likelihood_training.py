@@ -1,0 +1,91 @@
+"""Training a `likelihood` model, from the scene alone or from labelled hits."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from muonsight.feedback import log, report_progress
+from muonsight.identification import examples, learning
+from muonsight.identification.candidates import candidate, candidate_or_none, z_group
+from muonsight.identification.crossings import Crossings, crossings
+from muonsight.identification.likelihood import LikelihoodModel
+from muonsight.identification.mixture import Response
+from muonsight.identification.momentum_use import MomentumUse
+from muonsight.identification.specimen import Specimen
+from muonsight.physics.materials import Material, material
+from muonsight.threads import ordered_map
+from muonsight.tracking.run import Run
+
+Learnt = TypeVar("Learnt")
+
+SIMULATED_MUONS = 100_000
+# The error of a model in ln λ. Against Geant4, the simulator's widths are right to about 1%.
+_SIMULATOR_ERROR, _LEAST_ERROR = 0.02, 0.01
+_VARIANCE_A_MUON = {"exact": 0.7, "bins": 0.9, "none": 4.0}  # of the estimate of ln λ
+_SURPRISE = 1.3  # a label whose hits are further than this factor from its material gets a warning
+_STAND_INS = ("air", "water", "concrete", "Al", "Ti", "Fe", "Ag", "Pb", "W")
+
+
+def from_scene(
+    specimen: Specimen,
+    names: Sequence[str],
+    momentum: MomentumUse,
+    seed: int = 0,
+    muons: int = SIMULATED_MUONS,
+) -> LikelihoodModel:
+    """Learn each candidate from so many simulated muons through the object."""
+    matters = {name: candidate(name) for name in names}
+    responses = _each(names, lambda name: _simulate(specimen, matters[name], momentum, seed, muons))
+    groups = tuple(map(z_group, matters.values()))
+    return LikelihoodModel(specimen, momentum, tuple(names), groups, responses, _SIMULATOR_ERROR)
+
+
+def from_labelled(
+    specimen: Specimen, labelled: Mapping[str, Sequence[Run]], momentum: MomentumUse, seed: int = 0
+) -> LikelihoodModel:
+    """Start from the simulator, which also covers the paths that the labelled hits lack."""
+
+    def learn(label: str) -> tuple[Response, str, int]:
+        batches = examples.labelled(labelled[label], specimen, momentum)
+        muons = Crossings.join([crossings(tracks, specimen, momentum) for tracks in batches])
+        named = candidate_or_none(label)
+        matter = named or _stand_in(specimen, muons, momentum, seed)
+        simulated = _simulate(specimen, matter, momentum, seed, SIMULATED_MUONS // 2)
+        response = learning.correct(simulated, muons)
+        ratio = response.density / simulated.density
+        if named and not named.is_gas and not 1 / _SURPRISE < ratio < _SURPRISE:
+            log.warning(
+                f"the hits labelled {label} scatter as if it had {ratio:.2f} times its tabulated "
+                "density. The model follows the hits, but check the label and the scene."
+            )
+        return response, z_group(matter), len(muons)
+
+    responses, groups, counts = zip(*_each(list(labelled), learn), strict=True)
+    sampling = _VARIANCE_A_MUON[momentum.kind] / min(counts)
+    tolerance = math.sqrt(_LEAST_ERROR**2 + sampling)
+    return LikelihoodModel(specimen, momentum, tuple(labelled), groups, responses, tolerance)
+
+
+def _each(names: Sequence[str], learn: Callable[[str], Learnt]) -> tuple[Learnt, ...]:
+    results = []
+    for result in ordered_map(learn, names):
+        results.append(result)
+        report_progress("Learning the candidates", len(results), len(names))
+    return tuple(results)
+
+
+def _simulate(
+    specimen: Specimen, matter: Material, momentum: MomentumUse, seed: int, muons: int
+) -> Response:
+    # Every candidate gets the same seed, and so the same incoming muons: their noise then cancels.
+    tracks = examples.simulated(specimen, matter, muons, seed)
+    return learning.learn(matter, crossings(tracks, specimen, momentum), momentum)
+
+
+def _stand_in(specimen: Specimen, muons: Crossings, momentum: MomentumUse, seed: int) -> Material:
+    """A common material that scatters about as much as these muons were."""
+    iron = _simulate(specimen, material("Fe"), momentum, seed, SIMULATED_MUONS // 10)
+    length = 1 / learning.fit_strengths(iron, muons[:10_000]).density
+    return min(map(material, _STAND_INS), key=lambda m: abs(np.log(m.radiation_length / length)))

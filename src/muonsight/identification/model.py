@@ -1,0 +1,96 @@
+"""What every trained model has, and the verdict that it gives on a scan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.identification.candidates import Z_GROUPS
+from muonsight.identification.momentum_use import MomentumUse
+from muonsight.identification.scans import Measured, Scan
+from muonsight.identification.specimen import Specimen
+from muonsight.scene.model import Scene
+from muonsight.scene.solids import UNKNOWN
+from muonsight.tracking.tracks import Tracks
+
+
+@dataclass(frozen=True)
+class Verdict:
+    material: str  # the likeliest candidate, or "unknown" if it does not fit or no muon was of use
+    probabilities: dict[str, float]  # given that it is one of the candidates, each as likely before
+    group: str  # low, medium or high Z
+    group_probabilities: dict[str, float]
+    closest: str  # the likeliest candidate, fit or not
+    fits: bool | None  # None if that was not tested
+    misfit: float | None  # standard deviations by which the object scatters more than `closest`
+    muons: int  # those that the answer rests on
+    source: str
+    first_row: int
+    stopped_at_row: int | None  # the row at which the confidence asked for was reached
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """Made by `train` or `adapt`, or read by `load_model`; used by `identify`."""
+
+    method: ClassVar[str]
+    specimen: Specimen
+    momentum: MomentumUse
+    candidates: tuple[str, ...]
+    groups: tuple[str, ...]  # each candidate's Z group, or "unknown"
+
+    def __str__(self) -> str:
+        return f"a {self.method} model of {', '.join(self.candidates)}, using {self.momentum}"
+
+    @abstractmethod
+    def measure(self, tracks: Tracks) -> Measured:
+        """What `judge` needs of each muon that is of use."""
+
+    @abstractmethod
+    def judge(self, scans: Sequence[Scan], confidence: float | None = None) -> Verdict:
+        """One answer from one scan, or from the two of a review."""
+
+    @abstractmethod
+    def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The settings and arrays that this kind of model adds to its file."""
+
+    def placed(self, scene: Scene, name: str | None = None) -> Self:
+        """This model for another description of the same set-up. Any other is refused."""
+        specimen = Specimen.of(scene, name or self.specimen.name)
+        if what := self.specimen.difference(specimen):
+            raise InputError(
+                f"{scene.label} differs from the scene that the model was trained for in {what}. "
+                "Use that scene, or train a model for this one."
+            )
+        return replace(self, specimen=specimen)
+
+    def _verdict(
+        self,
+        scan: Scan,
+        probabilities: np.ndarray,
+        muons: int,
+        fits: bool | None = None,
+        misfit: float | None = None,
+        stopped_at_row: int | None = None,
+    ) -> Verdict:
+        by_name = dict(zip(self.candidates, probabilities.tolist(), strict=True))
+        by_group = dict.fromkeys(Z_GROUPS, 0.0)
+        for group, probability in zip(self.groups, by_name.values(), strict=True):
+            by_group[group] = by_group.get(group, 0.0) + probability
+        closest, named = self.candidates[probabilities.argmax()], muons and fits is not False
+        return Verdict(
+            closest if named else UNKNOWN,
+            by_name,
+            max(by_group, key=by_group.__getitem__) if named else UNKNOWN,
+            by_group,
+            closest,
+            fits,
+            misfit,
+            muons,
+            scan.source,
+            scan.first_row,
+            stopped_at_row,
+        )

@@ -1,0 +1,125 @@
+"""How much of each muon's momentum a model looks at: all of it, its bin, or nothing."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.scene.detector import MAX_MOMENTUM_BINS
+from muonsight.scene.model import Scene
+from muonsight.tracking.run import Run
+from muonsight.tracking.tracks import Tracks
+
+Result = TypeVar("Result")
+Kind = Literal["exact", "bins", "none"]
+
+# Exact momenta are still put in classes, finer where energy loss and stopping matter.
+_EXACT_CLASS_SHARES = (0.05, 0.15, 0.4)
+_SHARES = np.linspace(0.0005, 0.9995, 1000)
+
+
+@dataclass(frozen=True)
+class MomentumUse:
+    kind: Kind
+    edges: tuple[float, ...]  # MeV/c, between the classes
+    medians: tuple[float, ...]  # MeV/c, of each class
+
+    @property
+    def bins(self) -> int | None:
+        """The value of `--momentum-bins` that asks for this use."""
+        return {"exact": None, "bins": len(self.medians), "none": 0}[self.kind]
+
+    def __str__(self) -> str:
+        if self.kind == "bins":
+            edges = ", ".join(f"{edge:.0f}" for edge in self.edges)
+            return f"{self.bins} momentum bins (parted at {edges} MeV/c)"
+        return "each muon's momentum" if self.kind == "exact" else "no momentum"
+
+    def map(self, run: Run, work: Callable[[Tracks], Result]) -> Iterator[Result]:
+        """`run.map`, but it refuses hits that say less about momentum than this needs."""
+
+        def check_and_work(tracks: Tracks) -> Result:
+            self._check(tracks, run.scene, run.label)
+            return work(tracks)
+
+        return run.map(check_and_work)
+
+    def _check(self, tracks: Tracks, scene: Scene, label: str) -> None:
+        if self.kind == "none" or tracks.momentum is not None:
+            return
+        if tracks.momentum_bin is None:
+            raise InputError(
+                f"{label} has no column `p` or `momentum_bin`, but the model uses {self}. Give "
+                "hits with momentum, or train with --momentum-bins 0."
+            )
+        edges = np.array(scene.detector.momentum_edges)
+        shared = (np.isclose(edges, edge, rtol=1e-3).any() for edge in self.edges)
+        if self.kind == "exact" or not all(shared):
+            raise InputError(
+                f"{label} has only `momentum_bin`, by the `momentum_edges` of {scene.label}, but "
+                f"the model uses {self}. Train a model with this scene."
+            )
+
+    def encode(self, tracks: Tracks, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+        """Each muon's class, and the momentum that stands for it."""
+        if self.kind == "none":
+            momentum = np.zeros(len(tracks))
+        elif tracks.momentum is not None:
+            momentum = tracks.momentum
+        else:
+            assert tracks.momentum_bin is not None
+            edges = scene.detector.momentum_edges
+            middles = (np.r_[0, edges] + np.r_[edges, 2 * edges[-1]]) / 2
+            momentum = middles[tracks.momentum_bin.astype(np.intp)]
+        classes = np.searchsorted(np.array(self.edges, np.float32), momentum, side="right")
+        if self.kind == "exact":
+            return classes, momentum
+        return classes, np.array(self.medians, np.float32)[classes]
+
+
+def check_bins(bins: int | None) -> None:
+    if bins is not None and bins not in range(MAX_MOMENTUM_BINS + 1):
+        raise InputError(f"--momentum-bins must be from 0 to {MAX_MOMENTUM_BINS}, not {bins}.")
+
+
+def choose_momentum_use(
+    bins: int | None,
+    scene: Scene,
+    momenta: np.ndarray | None,
+    sample: Tracks | None = None,
+    label: str = "",
+) -> MomentumUse:
+    """What `--momentum-bins` means for hits like `sample`, or like those that the scene gives.
+
+    Bins are equally likely among `momenta` or, for want of those, in the source's spectrum.
+    """
+    check_bins(bins)
+    own_edges = scene.detector.momentum_edges
+    has_exact = sample is None or sample.momentum is not None
+    has_bins = bool(own_edges) if sample is None else sample.momentum_bin is not None
+    if momenta is None:
+        momenta = scene.source.spectrum().quantiles(_SHARES)
+    else:
+        momenta = np.quantile(momenta, _SHARES)
+    if bins in (0, 1) or (bins is None and not has_exact and not has_bins):
+        return _with_medians("none", (), momenta)
+    if has_bins and bins in (None, len(own_edges) + 1):
+        return _with_medians("bins", own_edges, momenta)
+    if not has_exact:
+        cure = f"{len(own_edges) + 1}, its own number of bins" if has_bins else "0"
+        raise InputError(
+            f"{label} has no column `p` to part into {bins} bins. Leave out --momentum-bins, or "
+            f"give {cure}."
+        )
+    if bins is None:
+        return _with_medians("exact", tuple(np.quantile(momenta, _EXACT_CLASS_SHARES)), momenta)
+    return _with_medians("bins", tuple(np.quantile(momenta, np.arange(1, bins) / bins)), momenta)
+
+
+def _with_medians(kind: Kind, edges: tuple[float, ...], momenta: np.ndarray) -> MomentumUse:
+    below = np.r_[0, np.interp(edges, momenta, _SHARES), 1]
+    medians = np.interp((below[1:] + below[:-1]) / 2, _SHARES, momenta)
+    medians = medians.clip(np.r_[0, edges], np.r_[edges, np.inf])
+    return MomentumUse(kind, tuple(map(float, edges)), tuple(medians.tolist()))

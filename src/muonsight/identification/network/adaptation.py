@@ -1,0 +1,89 @@
+"""The second stage: a copy of the extractor learns to put coated scans where bare ones were.
+
+The classifier and the source's features stay fixed, and nothing here ever sees a label.
+"""
+
+import copy
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+import torch
+
+from muonsight.errors import InputError
+from muonsight.feedback import log, report_progress
+from muonsight.identification.network import layers, losses
+from muonsight.identification.network.inputs import as_vector
+from muonsight.identification.network.model import NetworkModel, angles_of
+from muonsight.identification.scans import Scan
+
+_LEARNING_RATES = {"cmada": 5e-4, "dann": 1e-4}
+_FEWEST_SCANS, _MOST_SCANS = 8, 50_000
+_BATCHES_AN_EPOCH = 10
+_SETTLING = 0.1  # share of the epochs in which the loss falls fast, and no checkpoint is taken
+_UNEVEN = 0.25  # share of answers that must move, for the pool to be called unbalanced
+
+
+def align(model: NetworkModel, scans: Iterable[Scan], method: str, seed: int = 0) -> NetworkModel:
+    """Adapt by `cmada` or `dann`. A scan several times the model's length counts as several."""
+    vectors = (
+        as_vector(piece, model.length)
+        for angles in map(angles_of, scans)
+        if 2 * len(angles) >= model.length
+        for piece in np.array_split(angles, max(round(len(angles) / model.length), 1))
+    )
+    pool = np.array(list(islice(vectors, _MOST_SCANS + 1)))
+    if not _FEWEST_SCANS <= len(pool) <= _MOST_SCANS:
+        raise InputError(
+            f"--method {method} takes from {_FEWEST_SCANS} to {_MOST_SCANS:,} scans in which about "
+            f"{model.length:,} muons go right through {model.specimen.name!r}, and the hits have "
+            f"{'more' if len(pool) > _MOST_SCANS else len(pool)}. Check --scan and the files."
+        )
+    _warn_if_uneven(model, pool, method)
+    return align_vectors(model, pool, method, seed)
+
+
+def align_vectors(
+    model: NetworkModel, pool: np.ndarray, method: str, seed: int = 0, epochs: int = layers.EPOCHS
+) -> NetworkModel:
+    with layers.seeded_device(seed) as device:
+        source, target = layers.tensor(model.source_features, device), layers.tensor(pool, device)
+        extractor = copy.deepcopy(model.extractor).to(device)
+        classifier = copy.deepcopy(model.classifier).to(device)
+        critic = layers.discriminator().to(device)
+        loss = losses.mmd if method == "cmada" else partial(losses.adversarial, critic)
+        optimiser = torch.optim.Adam(
+            [*extractor.parameters(), *critic.parameters()], _LEARNING_RATES[method], fused=True
+        )
+        best, lowest = extractor, math.inf
+        for epoch in range(epochs):
+            extractor.train()
+            for _ in range(_BATCHES_AN_EPOCH):
+                optimiser.zero_grad()
+                loss(_batch(source), extractor(_batch(target))).backward()
+                optimiser.step()
+            if epoch >= _SETTLING * epochs:
+                with torch.no_grad():
+                    score = losses.information_score(classifier(extractor.eval()(target)))
+                if score < lowest:
+                    best, lowest = copy.deepcopy(extractor), score
+            report_progress(f"Adapting by {method}", epoch + 1, epochs)
+    return replace(model, extractor=best.cpu().eval(), adapted_by=method)
+
+
+def _batch(rows: torch.Tensor) -> torch.Tensor:
+    return rows[torch.randperm(len(rows))[: layers.BATCH]]
+
+
+def _warn_if_uneven(model: NetworkModel, pool: np.ndarray, method: str) -> None:
+    classes = len(model.candidates)
+    shares = np.bincount(model.logits(pool).argmax(axis=1), minlength=classes) / len(pool)
+    if np.abs(shares - 1 / classes).sum() / 2 > _UNEVEN:
+        log.warning(
+            f"the pool does not seem to hold the candidates in like shares, as {method} assumes, "
+            "and the adapted model may be worse than before. A likelihood model adapted with "
+            "--method shield takes any pool."
+        )

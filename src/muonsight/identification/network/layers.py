@@ -1,0 +1,69 @@
+"""The three small networks of table 1."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+FEATURES, BATCH, EPOCHS = 128, 256, 100
+_SMALLEST_ANGLE = 1e-7
+
+
+class Standardise(nn.Module):
+    """Logarithms of the angles, centred and scaled as on the labelled scans."""
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(length))
+        self.register_buffer("spread", torch.ones(length))
+
+    def fit(self, angles: Tensor) -> None:
+        logs = torch.log(angles + _SMALLEST_ANGLE)
+        self.mean.copy_(logs.mean(dim=0))
+        self.spread.copy_(logs.std(dim=0).clamp(min=1e-3))
+
+    def forward(self, angles: Tensor) -> Tensor:
+        return (torch.log(angles + _SMALLEST_ANGLE) - self.mean) / self.spread
+
+
+def extractor(length: int) -> nn.Sequential:
+    return nn.Sequential(
+        Standardise(length),
+        nn.Linear(length, FEATURES),
+        nn.BatchNorm1d(FEATURES),
+        nn.ReLU(),
+        nn.Linear(FEATURES, FEATURES),
+        nn.ReLU(),
+    )
+
+
+def classifier(classes: int) -> nn.Sequential:
+    return _head(64, classes)
+
+
+def discriminator() -> nn.Sequential:
+    return _head(128, 1)
+
+
+def _head(hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(FEATURES, 128),
+        nn.ReLU(),
+        nn.Linear(128, hidden),
+        nn.ReLU(),
+        nn.Linear(hidden, outputs),
+    )
+
+
+@contextmanager
+def seeded_device(seed: int) -> Iterator[torch.device]:
+    """A GPU if there is one. Weights are drawn on the CPU, whose generator is put back after."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def tensor(values: np.ndarray, device: torch.device | None = None) -> Tensor:
+    return torch.as_tensor(values, dtype=torch.float32, device=device)

@@ -1,0 +1,63 @@
+"""Cutting runs into scans: a whole file, or so many consecutive rows of one."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.feedback import log
+from muonsight.tracking.run import Run
+
+# Some muons' rows in the input, and what a model makes of each, with the muon as the last axis.
+Measured = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Scan:
+    source: str
+    first_row: int
+    parts: Iterable[Measured]  # may be read only once, and need not be read to the end
+
+
+def check_size(size: int | None) -> None:
+    if size is not None and not (isinstance(size, int | np.integer) and 0 < size < 2**62):
+        raise InputError(f"--scan must be a whole number of rows, 1 or more, not {size}.")
+
+
+def scans(run: Run, batches: Iterator[Measured], size: int | None) -> Iterator[Scan]:
+    """Every scan in order, even one in which no muon is of use. Left-over rows make none."""
+    if size is None:
+        yield Scan(run.label, 0, batches)
+        return
+    start = 0
+    parts: list[Measured] = []
+    for rows, values in batches:
+        while (cut := np.searchsorted(rows, start + size)) < len(rows):
+            yield Scan(run.label, start, [*parts, (rows[:cut], values[..., :cut])])
+            start, parts, rows, values = start + size, [], rows[cut:], values[..., cut:]
+        parts.append((rows, values))
+    total = run.tally.rows
+    if total < size:
+        raise InputError(
+            f"{run.label} has {total:,} rows, fewer than one scan of {size:,}. Lower --scan, or "
+            "leave it out to judge the file whole."
+        )
+    for first_row in range(start, total - size + 1, size):
+        yield Scan(run.label, first_row, parts if first_row == start else [])
+    if total % size:
+        log.info(f"{run.label}: the last {total % size:,} rows do not fill a scan; left out.")
+
+
+def in_pairs(singles: Iterable[Scan]) -> Iterator[tuple[Scan, Scan]]:
+    remaining = iter(singles)
+    for number, first in enumerate(remaining):
+        if second := next(remaining, None):
+            yield first, second
+        elif number:
+            log.info(f"{first.source}: the last scan has no partner to review it; left out.")
+        else:
+            raise InputError(
+                f"--review judges scans in pairs, but {first.source} is one scan. Give a second "
+                "file, or cut this one with --scan."
+            )
