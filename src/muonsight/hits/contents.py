@@ -38,13 +38,24 @@ class Contents:
     naming: Naming
     guessed_columns: tuple[str, ...] | None  # of a table with no header
     events: Events | None  # where a row is a hit
-    # The first rows' x, y and z as (plane, hit), in the file's unit, with NaN for no hit.
-    # Hits that carry no plane number count as one plane.
+    sentinels: tuple[float, ...]
+    unit: str | None  # as the scene or the header states it
+
+
+@dataclass(frozen=True)
+class Head:
+    """The first rows as (plane, hit), in the file's unit, with NaN for no hit.
+
+    Hits that carry no plane number count as one plane.
+    """
+
     x: np.ndarray
     y: np.ndarray
     z: np.ndarray
-    sentinels: tuple[float, ...]
-    unit: str | None  # as the scene or the header states it
+
+    def across(self, signs: np.ndarray) -> np.ndarray:
+        """All the hits as (x or y, hit), with the axes pointing as the scene's do."""
+        return np.array([self.x.ravel(), self.y.ravel()]) * signs[:2, None]
 
     @property
     def levels(self) -> np.ndarray | None:
@@ -54,7 +65,9 @@ class Contents:
         return np.array([np.nanmedian(z) if np.isfinite(z).any() else np.nan for z in self.z])
 
 
-def examine(hits: Path | Any, stated: HitFormat, planes: int | None = None) -> Contents:
+def examine(
+    hits: Path | Any, stated: HitFormat, planes: int | None = None
+) -> tuple[Contents, Head]:
     """Find the table of hits and its columns. `planes` is how many the scene has, if known."""
     tables = tables_in_file(hits) if isinstance(hits, Path) else [table_in_memory(hits)]
     label = str(hits) if isinstance(hits, Path) else tables[0].label
@@ -82,7 +95,7 @@ def examine(hits: Path | Any, stated: HitFormat, planes: int | None = None) -> C
             if are_levels(values) and np.isfinite(z).any():
                 raise OtherAxisError(label, axes)
     unit = stated.length_unit or _header_unit(source, naming)
-    return Contents(source, naming, guessed, events, x, y, z, sentinels, unit)
+    return Contents(source, naming, guessed, events, sentinels, unit), Head(x, y, z)
 
 
 def _stated_tables(label: str, tables: list[Source], stated: HitFormat) -> list[Source]:

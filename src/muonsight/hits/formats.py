@@ -2,6 +2,7 @@
 
 import gzip
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ from muonsight.hits.root_files import root_tables
 from muonsight.hits.source import (
     BATCH,
     Source,
+    StoredArray,
     as_numbers,
     explained,
     from_array,
@@ -53,20 +55,28 @@ def _gzip(path: Path) -> list[Source]:
 
 def _zip(path: Path) -> list[Source]:
     """Text files in an archive, or the arrays of an .npz file."""
-    archive = zipfile.ZipFile(path)
-    members = [
-        name
-        for name in archive.namelist()
-        if not name.endswith("/") and not name.startswith(("__MACOSX", "."))
-    ]
+
+    def member(name: str) -> IO[bytes]:
+        with zipfile.ZipFile(path) as archive:
+            return archive.open(name)  # it keeps the file open until it is closed itself
+
+    with zipfile.ZipFile(path) as archive:
+        members = [
+            n
+            for n in archive.namelist()
+            if not n.endswith("/") and not n.startswith(("__MACOSX", "."))
+        ]
     if "[Content_Types].xml" in members or "mimetype" in members:
         raise InputError(f"{path} is a spreadsheet or a document. Export the hits as CSV.")
+    if not members:
+        return []
     if all(name.endswith(".npy") for name in members):
-        return _array_tables(str(path), "", dict(np.load(path, allow_pickle=False)))
+        with np.load(path, allow_pickle=False) as arrays:
+            return _array_tables(str(path), "", dict(arrays))
     tables, complaints = [], []
     for name in members:
         try:
-            tables.append(text_table(f"{path} ({name})", partial(archive.open, name), name))
+            tables.append(text_table(f"{path} ({name})", partial(member, name), name))
         except InputError as error:
             complaints.append(error)
     if not tables:
@@ -74,20 +84,15 @@ def _zip(path: Path) -> list[Source]:
     return tables
 
 
-class _MappedArray:
-    """An .npy file that is mapped anew for each slice, so that its pages do not pile up."""
-
-    def __init__(self, path: Path) -> None:
-        self.open = partial(np.load, path, mmap_mode="r", allow_pickle=False)
-        array = self.open()
-        self.dtype, self.shape = array.dtype, array.shape
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        return np.asarray(self.open()[rows])
-
-
 def _npy(path: Path) -> list[Source]:
-    return [from_array(str(path), _MappedArray(path))]
+    mapped = partial(np.load, path, mmap_mode="r", allow_pickle=False)
+    array = mapped()
+    return [
+        from_array(
+            str(path),
+            StoredArray(array.shape, array.dtype, lambda rows: np.asarray(mapped()[rows])),
+        )
+    ]
 
 
 def _parquet(path: Path) -> list[Source]:
@@ -113,36 +118,37 @@ def _hdf5(path: Path) -> list[Source]:
     import h5py
     import hdf5plugin  # noqa: F401  (registers Blosc, LZ4 and Zstandard)
 
-    file = h5py.File(path, "r")
-    groups = [file]
-    file.visititems(lambda _, item: groups.append(item) if isinstance(item, h5py.Group) else None)
-    tables = []
-    for group in groups:
-        arrays = {name: item for name, item in group.items() if isinstance(item, h5py.Dataset)}
-        if "block0_items" in arrays:  # a frame that pandas saved
-            blocks = [key for key in arrays if key.endswith("_values")]
-            frame = {
-                name.decode(): _Strided(arrays[block], index)
-                for block in blocks
-                for index, name in enumerate(arrays[block.replace("values", "items")])
-            }
-            tables.append(from_arrays(f"{path} ({group.name})", frame, group.name))
-        else:
-            tables += _array_tables(str(path), group.name.rstrip("/") + "/", arrays)
-    return tables
+    def fetch(name: str, rows: slice) -> np.ndarray:
+        with h5py.File(path, "r") as file:
+            return file[name][rows]
+
+    groups: dict[str, dict[str, StoredArray]] = defaultdict(dict)
+
+    def note(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and item.shape:
+            folder, _, own = f"/{name}".rpartition("/")
+            groups[folder + "/"][own] = StoredArray(item.shape, item.dtype, partial(fetch, name))
+
+    with h5py.File(path, "r") as file:
+        file.visititems(note)
+    return [
+        table
+        for folder, arrays in groups.items()
+        for table in (_pandas_frame if "block0_items" in arrays else _array_tables)(
+            str(path), folder, arrays
+        )
+    ]
 
 
-class _Strided:
-    """One column of a two-dimensional data set, read on demand."""
-
-    def __init__(self, block: Any, index: int) -> None:
-        self.block, self.index, self.shape = block, index, block.shape[:1]
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        return self.block[rows][:, self.index]
+def _pandas_frame(label: str, folder: str, arrays: dict[str, Any]) -> list[Source]:
+    """Pandas keeps the columns of each type in one block, and their names beside it."""
+    blocks = {name: array for name, array in arrays.items() if name.endswith("_values")}
+    places = {
+        name.decode(): (block, (index,))
+        for block in blocks
+        for index, name in enumerate(arrays[block.replace("values", "items")][:])
+    }
+    return [from_arrays(f"{label} ({folder})", blocks, folder, places)]
 
 
 def _array_tables(label: str, folder: str, arrays: dict[str, Any]) -> list[Source]:
@@ -150,17 +156,15 @@ def _array_tables(label: str, folder: str, arrays: dict[str, Any]) -> list[Sourc
     columns = {
         name: array
         for name, array in arrays.items()
-        if not array.dtype.names and 0 < array.ndim < 3 and np.prod(array.shape[1:]) < 100
+        if not array.dtype.names and 0 < len(array.shape) < 3 and np.prod(array.shape[1:]) < 100
     }
     tables = [from_arrays(label, columns, folder or "/")] if len(columns) > 1 else []
     for name, array in arrays.items():
-        if array.ndim == 1 if array.dtype.names else array.ndim == 2 or _is_points(array.shape):
+        try:
             tables.append(from_array(f"{label} ({folder}{name})", array, folder + name))
+        except InputError:
+            continue  # not the shape of a table
     return tables
-
-
-def _is_points(shape: tuple[int, ...]) -> bool:
-    return len(shape) == 3 and shape[2] in (2, 3)
 
 
 _FORMATS: dict[bytes, Callable[[Path], list[Source]]] = {

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from muonsight.errors import InputError
-from muonsight.feedback import log
-from muonsight.hits.contents import HEAD_ROWS, Contents
+from muonsight.hits.contents import HEAD_ROWS, Contents, Head
 from muonsight.hits.frame import Frame, frame_from_depths, frame_from_heights, unit_from_extent
 from muonsight.hits.momentum import MomentumColumn, find_momentum, note_on_absence
 from muonsight.hits.names import lines_to_add
+from muonsight.hits.remarks import Remarks
 from muonsight.scene.model import Scene
 
 _MOST_OUTSIDE = 0.2  # a larger share of hits beyond the planes is a mistake, not noise
@@ -47,41 +47,38 @@ class Layout:
         return [f"Layout: {'; '.join(parts)}.", momentum]
 
 
-def describe_layouts(layouts: Sequence[Layout]) -> list[str]:
-    """Tell the user, once, how a run's tables are read, and return what was said."""
-    notes = list(dict.fromkeys(note for layout in layouts for note in layout.notes))
-    for note in notes:
-        log.info(note)
+def describe_layouts(layouts: Sequence[Layout]) -> Remarks:
+    """How a run's tables are read, with each thing said once."""
+    remarks = Remarks(list(dict.fromkeys(note for layout in layouts for note in layout.notes)))
     if any(layout.flip_is_doubtful for layout in layouts):
-        notes.append(
+        remarks.warnings.append(
             "The file's z is the opposite of the scene's, so it is taken to point down. If it "
             "points up, and the planes are numbered from the other end, reverse `planes`."
         )
-        log.warning(notes[-1])
-    return notes
+    return remarks
 
 
-def find_layout(contents: Contents, scene: Scene) -> Layout:
+def find_layout(contents: Contents, head: Head, scene: Scene) -> Layout:
     detector, stated, label = scene.detector, scene.hits, contents.source.label
-    signs = [-1.0 if axis[0] == "-" else 1.0 for axis in stated.axes or "xyz"]
+    signs = stated.signs.tolist()
     up = signs[2] if stated.axes else None
-    across = np.array([signs[0] * contents.x.ravel(), signs[1] * contents.y.ravel()])
-    by_number, levels = len(contents.x) == len(detector.planes), contents.levels
+    across = head.across(stated.signs)
+    by_number, levels = len(head.x) == len(detector.planes), head.levels
     if by_number and levels is not None:
         frame = frame_from_heights(label, levels, detector, contents.unit, up)
     elif by_number:
         frame = Frame(contents.unit or unit_from_extent(label, across, detector))
-    elif contents.events and np.isfinite(contents.z).any():
-        z = contents.z[np.isfinite(contents.z)]
+    elif contents.events and np.isfinite(head.z).any():
+        z = head.z[np.isfinite(head.z)]
         frame = frame_from_depths(label, z, detector, contents.unit, up)
-    elif len(contents.x) == 1:
+    elif len(head.x) == 1:
         raise InputError(
             f"{label}: no column says which plane a hit is on. Name it, or a column of heights "
             "as `z`, in the scene:" + lines_to_add(plane="NAME")
         )
     else:
         raise InputError(
-            f"{label} has columns for {len(contents.x)} planes, and {scene.label} lists "
+            f"{label} has columns for {len(head.x)} planes, and {scene.label} lists "
             f"{len(detector.planes)}. Check for a missing column, or correct `planes`. To use "
             "only some of the file's planes, list their columns as `x` and `y` under [hits]."
         )

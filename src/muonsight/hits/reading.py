@@ -60,7 +60,7 @@ def read_hits(hits: HitsLike, scene: SceneLike) -> Iterator[Hits]:
 def find_layouts(hits: HitsLike, scene: Scene) -> list[Layout]:
     """The layout of each table of a run. Every file is checked before any is read in full."""
     layouts = [
-        find_layout(examine(table, scene.hits, len(scene.detector.planes)), scene)
+        find_layout(*examine(table, scene.hits, len(scene.detector.planes)), scene)
         for table in tables_of(hits)
     ]
     kinds = {
@@ -96,6 +96,7 @@ def read_layouts(layouts: Sequence[Layout], scene: Scene) -> Iterator[Hits]:
             lines += len(batch[names[0]])
             report_progress("Reading", lines, total)
             yield hits
+    report_progress("Reading", lines, lines)
 
 
 def _wide(batch: Columns, layout: Layout, scene: Scene) -> Hits:

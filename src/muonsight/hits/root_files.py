@@ -1,6 +1,7 @@
 """The trees of a ROOT file, as tables."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +12,29 @@ from muonsight.table_files import Columns
 
 _STEP = 4 * BATCH  # entries a read: much of uproot's cost is per call
 _ENTRY = "entry"
+_TREES = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
 
 
-def root_tables(path: Path) -> list[Source]:
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     import uproot
 
     # An open file, since uproot would read a name as an address, or its colon as a tree's name.
-    folder = uproot.open(path.open("rb"), array_cache=None)
-    if folder.file.fEND > path.stat().st_size:
-        raise EOFError(f"{path.stat().st_size:,} of its {folder.file.fEND:,} bytes are there")
-    kinds = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
-    return [
-        table
-        for name in folder.keys(filter_classname=kinds, cycle=False)
-        for table in _tree_tables(f"{path} ({name})", name, folder[name])
-    ]
+    with path.open("rb") as file, uproot.open(file, array_cache=None) as folder:
+        if folder.file.fEND > path.stat().st_size:
+            raise EOFError(f"{path.stat().st_size:,} of its {folder.file.fEND:,} bytes are there")
+        yield folder
 
 
-def _tree_tables(label: str, name: str, tree: Any) -> Iterator[Source]:
+def root_tables(path: Path) -> list[Source]:
+    with _opened(path) as folder:
+        names = folder.keys(filter_classname=_TREES, cycle=False)
+        return [table for name in names for table in _tree_tables(path, name, folder[name])]
+
+
+def _tree_tables(path: Path, name: str, tree: Any) -> Iterator[Source]:
     """One table with a row for each entry and, if the tree has lists, one with a row an item."""
+    label, entries = f"{path} ({name})", int(tree.num_entries)
     shapes = dict(_branch_shapes(tree))
     lists = {branch for branch, shape in shapes.items() if shape is None}
     # A list for each plane has a number in its name; lists of all an event's hits have none.
@@ -42,9 +47,10 @@ def _tree_tables(label: str, name: str, tree: Any) -> Iterator[Source]:
     }
 
     def steps(branches: set[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-        for start in range(0, int(tree.num_entries), _STEP):
-            span = {"entry_start": start, "entry_stop": start + _STEP}
-            yield start, {branch: tree[branch].array(**span) for branch in branches}
+        with _opened(path) as folder:
+            for start in range(0, entries, _STEP):
+                span = {"entry_start": start, "entry_stop": start + _STEP}
+                yield start, {branch: folder[name][branch].array(**span) for branch in branches}
 
     def read_entries(names: Sequence[str]) -> Iterator[Columns]:
         for _, arrays in steps({places[name][0] for name in names}):
@@ -59,7 +65,7 @@ def _tree_tables(label: str, name: str, tree: Any) -> Iterator[Source]:
             spread = zip(arrays, ak.broadcast_arrays(*arrays.values()), strict=True)
             yield {branch: np.asarray(ak.ravel(values)) for branch, values in spread}
 
-    yield Source(label, tuple(places), read_entries, int(tree.num_entries), name)
+    yield Source(label, tuple(places), read_entries, entries, name)
     if hit_lists:
         names = [branch for branch, shape in shapes.items() if branch in hit_lists or shape == ()]
         yield Source(label, tuple(dict.fromkeys([_ENTRY, *names])), read_items, None, name)

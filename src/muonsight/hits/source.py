@@ -12,6 +12,7 @@ from muonsight.table_files import Columns
 
 BATCH = 2**16
 DAMAGED = "\0damaged"  # a batch's optional mask of the rows that could not be split into cells
+Places = Mapping[str, tuple[str, tuple[int, ...]]]  # each column's array, and index within a row
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,26 @@ def spread_out(name: str, shape: Sequence[int]) -> dict[str, tuple[int, ...]]:
     return {name + "".join(f"[{i}]" for i in index): index for index in np.ndindex(*shape)}
 
 
-def from_arrays(label: str, arrays: Mapping[str, Any], table: str | None = None) -> Source:
-    """Arrays of one length, by name. Anything that slices like NumPy will do."""
-    places = {
+@dataclass(frozen=True)
+class StoredArray:
+    """An array whose file is opened anew for each slice: a run may have thousands of files."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    fetch: Callable[[slice], np.ndarray]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self.fetch(rows)
+
+
+def from_arrays(
+    label: str, arrays: Mapping[str, Any], table: str | None = None, places: Places | None = None
+) -> Source:
+    """Arrays of one length, by name. Without `places`, columns are named after their arrays."""
+    places = places or {
         column: (name, index)
         for name, array in arrays.items()
         for column, index in spread_out(name, array.shape[1:]).items()
@@ -128,10 +146,7 @@ def from_array(label: str, array: Any, table: str | None = None) -> Source:
     return Source(label, tuple(places), read, shape[0], table, bool(fields) or len(shape) == 3)
 
 
-def picked(
-    arrays: Any, places: Mapping[str, tuple[str, tuple[int, ...]]], names: Sequence[str]
-) -> Columns:
-    """Columns by name, each from its place: an array, and an index within that array's rows."""
+def picked(arrays: Any, places: Places, names: Sequence[str]) -> Columns:
     return {name: as_numbers(arrays[places[name][0]][:, *places[name][1]]) for name in names}
 
 

@@ -1,5 +1,6 @@
 """Reading a scene from TOML, and writing one."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from muonsight.scene.model import Scene
 
 SceneLike = Scene | Mapping[str, Any] | PathLike
 Checked = TypeVar("Checked", bound=Table)
+_FLAT_LIST = re.compile(r"\[\n((?: +[^ \[{].*,\n)+) *\]")  # tomli-w gives each item a line
 
 
 def load_scene(scene: SceneLike) -> Scene:
@@ -59,8 +61,13 @@ def save_settings(settings: Mapping[str, Any], path: PathLike, remarks: Sequence
     import tomli_w
 
     comments = "".join(f"# {''.join(filter(str.isprintable, line))}\n" for line in remarks)
+    text = _FLAT_LIST.sub(_on_one_line, tomli_w.dumps(settings))
     with whole_file(checked_output(path, (), ())) as scratch:
-        scratch.write_text(comments + tomli_w.dumps(settings), encoding="utf-8")
+        scratch.write_text(comments + text, encoding="utf-8")
+
+
+def _on_one_line(items: re.Match[str]) -> str:
+    return "[" + re.sub(r",\n *", ", ", items[1]).strip(", ") + "]"
 
 
 def with_detector(scene: Scene, **changes: Any) -> Scene:

@@ -2,6 +2,7 @@
 
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from muonsight.scene.fields import Number, Table
@@ -45,6 +46,11 @@ class HitFormat(Table):
         if len({1 if isinstance(names, str) else len(names) for names in lists}) > 1:
             raise ValueError("`x`, `y`, `z` and `z_of_y` must name equally many columns.")
         return self
+
+    @property
+    def signs(self) -> np.ndarray:
+        """−1 for each of the scene's axes that points the other way in the file."""
+        return np.array([-1.0 if axis[0] == "-" else 1.0 for axis in self.axes or "xyz"])
 
     @property
     def length_unit(self) -> str | None:

@@ -28,7 +28,7 @@ def estimate_resolution(sample: Sample, scene: Scene, each_plane: bool = False) 
     from scipy.special import softmax
 
     straight = contrasts(sample.heights)
-    residuals = straight @ sample.head(_MUONS).points
+    residuals = straight @ sample.head(_MUONS * (5 if each_plane else 1)).points
     rig, gap = (straight @ matrix @ straight.T for matrix in _scattering(sample.heights, scene))
     softness, shares = np.exp(_LOG_SOFTNESS), _spectrum_shares()
     count = 2 * (len(sample.planes) if each_plane else 1)
@@ -59,7 +59,7 @@ def estimate_resolution(sample: Sample, scene: Scene, each_plane: bool = False) 
     first = np.log(np.maximum(np.where(widths > 0, widths, narrowest / 2), sample.rounding))
     start = [*np.repeat(first, count // 2), 0, -1, 2.5, -1, -1]
     bounds = [*((floor, 8) for floor in floors), (-12, 8), (-12, 8), (-12, 8), (-8, 8), (-8, 8)]
-    best = minimize(cost, start, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
+    best = minimize(cost, start, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-8})
     return np.broadcast_to(np.exp(best.x[:count]).reshape(2, -1), (2, len(sample.planes)))
 
 

@@ -24,25 +24,23 @@ class Run:
 
     `scene` is the scene to analyse with: the user's, checked against the first muons, with the
     resolution that they show if it gave none, and aligned if it clearly was not. `notes` say what
-    was found. `tally` accounts for the rows of the latest full pass.
+    was found, and are logged unless `quiet`. `tally` accounts for the rows of the latest full pass.
     """
 
-    def __init__(self, hits: HitsLike, scene: SceneLike) -> None:
+    def __init__(self, hits: HitsLike, scene: SceneLike, *, quiet: bool = False) -> None:
         given = load_scene(scene)
         self.hits = hits
         self.files = input_files(hits)
         self.label = label_of(hits)
         self.tally = Tally()
-        layouts = find_layouts(hits, given)
-        self._batches = partial(read_layouts, layouts, given)
-        self.notes = describe_layouts(layouts)
-        found = survey(self._batches, given, self.label)
-        self.scene, self._gates = found.scene, found.gates
-        for note in found.notes:
-            log.info(note)
-        for warning in found.warnings:
-            log.warning(warning)
-        self.notes += found.notes + found.warnings
+        self.layouts = find_layouts(hits, given)
+        self.batches = partial(read_layouts, self.layouts, given)  # the hits as the files have them
+        found = survey(self.batches, given, self.label)
+        self.scene, self._gates, self._quiet = found.scene, found.gates, quiet
+        remarks = describe_layouts(self.layouts) + found.remarks
+        self.notes = remarks.notes + remarks.warnings
+        if not quiet:
+            remarks.tell()
 
     def map(self, work: Callable[[Tracks], Result]) -> Iterator[Result]:
         """Apply `work` to each batch of tracks, on threads, and yield the results in order."""
@@ -52,12 +50,12 @@ class Run:
             return [work(tracks)] if len(tracks) else [], tally
 
         total = Tally()
-        for results, tally in ordered_map(fit_and_work, self._batches()):
+        for results, tally in ordered_map(fit_and_work, self.batches()):
             total.add(tally)
             yield from results
         if not total.used:
             raise InputError(f"{self.label}: no row gives a track on both sides. {total}")
-        if total != self.tally:
+        if total != self.tally and not self._quiet:
             log.info(str(total))
         self.tally = total
 

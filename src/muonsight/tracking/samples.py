@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from muonsight.errors import InputError
 from muonsight.hits.table import Hits
 from muonsight.scene.model import Scene
 from muonsight.tracking.choosing import choose_hits
@@ -63,14 +64,16 @@ def side_depths(scene: Scene) -> np.ndarray:
     return np.array([np.ptp(np.array(scene.detector.planes)[side]) for side in scene.sides])
 
 
-def first_hits(batches: Iterable[Hits], count: int) -> Hits | None:
+def first_hits(batches: Iterable[Hits], count: int, label: str) -> Hits:
     """The first `count` muons, whatever the size of the batches."""
     parts: list[Hits] = []
     for hits in batches:
         parts.append(hits[np.arange(min(len(hits), count - sum(map(len, parts))))])
         if sum(map(len, parts)) == count:
             break
-    return Hits.join(parts) if parts else None
+    if not sum(map(len, parts)):
+        raise InputError(f"{label} has no complete row of hits. Check the file.")
+    return Hits.join(parts)
 
 
 def usable_hits(hits: Hits, scene: Scene) -> Hits:
@@ -87,10 +90,15 @@ def usable_hits(hits: Hits, scene: Scene) -> Hits:
     return replace(hits, positions=np.where(faulty[:, None], np.nan, positions))
 
 
+def working_planes(there: np.ndarray) -> np.ndarray:
+    """Which planes are alive, from a (plane, muon) mask of the hits."""
+    return there.sum(axis=1) > _LIVE * there.sum(axis=1).max()
+
+
 def take_sample(raw: Hits, scene: Scene) -> Sample:
     hits, detector = usable_hits(raw, scene), scene.detector
     there = np.isfinite(hits.positions[:, 0])
-    live = there.sum(axis=1) > _LIVE * there.sum(axis=1).max()
+    live = working_planes(there)
     upper, lower = (side[live[side]] for side in scene.sides)
     planes = np.r_[upper, lower]
     hits = hits[np.flatnonzero(there[planes].all(axis=0))]

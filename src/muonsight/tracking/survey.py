@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from muonsight.errors import InputError
+from muonsight.hits.remarks import Remarks
 from muonsight.hits.table import Hits
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
@@ -34,12 +35,15 @@ _SLOW_KINK = 0.25  # rad for one radiation length: three sigma at 200 MeV/c
 Batches = Callable[[], Iterable[Hits]]
 
 
+class NotTracksError(InputError):
+    """The hits do not lie on straight tracks through the scene's planes."""
+
+
 @dataclass
 class Survey:
     scene: Scene  # with the alignment and resolution to analyse with
     gates: np.ndarray  # how far from straight, in mm, the hits above and below may be
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    remarks: Remarks = field(default_factory=Remarks)
 
 
 def survey(batches: Batches, scene: Scene, label: str) -> Survey:
@@ -50,7 +54,7 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
     if not sample.enough:
         if scene.detector.resolution is None:
             result.scene = with_detector(scene, resolution=_rounded(sample.rounding))
-            result.warnings.append(
+            result.remarks.warnings.append(
                 "Too few muons cross all the planes to estimate their resolution, so the hits are "
                 "taken as exact. Give `resolution` under [detector]."
             )
@@ -62,7 +66,7 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
             aligned(scene, sample.planes, alignment.motions),
             alignment.straightened,
         )
-        result.warnings.append(
+        result.remarks.warnings.append(
             f"The planes are misaligned by up to {abs(alignment.motions[:TURN]).max():.2g} mm and "
             f"{abs(alignment.motions[TURN]).max() / MRAD:.2g} mrad, and were aligned on the first "
             f"{len(sample):,} tracks. Run `muonsight align` to see the motions and keep them."
@@ -73,9 +77,7 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
 
 
 def sample_of(batches: Batches, scene: Scene, rows: int, label: str) -> Sample:
-    if not (hits := first_hits(batches(), rows)):
-        raise InputError(f"{label} has no complete row of hits. Check the file.")
-    return take_sample(hits, scene)
+    return take_sample(first_hits(batches(), rows, label), scene)
 
 
 def checked_alignment(sample: Sample, scene: Scene, label: str) -> Alignment:
@@ -86,7 +88,7 @@ def checked_alignment(sample: Sample, scene: Scene, label: str) -> Alignment:
         return alignment
     opposed = slope_agreement(sample).min() < -SLOPES_AGREE
     if opposed or alignment.scatter > _WIDEST_SCATTER * min(detector.size):
-        raise InputError(
+        raise NotTracksError(
             f"{label}: its hits do not form tracks through the planes of {scene.label}; they "
             f"scatter by {alignment.scatter:.3g} mm about straight lines. Check the order of "
             f"`planes`, and that no plane is mirrored or has x and y swapped. {bypass}"
@@ -95,7 +97,7 @@ def checked_alignment(sample: Sample, scene: Scene, label: str) -> Alignment:
     if alignment.misaligned and (abs(lifts) > _LARGEST_LIFT * detector.reach[sample.planes]).any():
         heights = np.array(detector.planes)
         heights[sample.planes] += lifts
-        raise InputError(
+        raise NotTracksError(
             f"{label}: its tracks are not straight with planes at the heights in {scene.label}. "
             f"They fit a spacing like that of {', '.join(f'{z:.4g}' for z in heights)} mm. "
             f"Correct `planes`, which follow the order of the file's plane numbers. {bypass}"
@@ -114,9 +116,9 @@ def _settle_resolution(result: Survey, sample: Sample) -> None:
     sigmas = estimate_resolution(sample, result.scene)[:, 0]
     found = f"{sigmas[0]:.2g} mm in x and {sigmas[1]:.2g} mm in y"
     if stated is None:
-        result.notes.append(f"Resolution estimated from the residuals: {found}.")
+        result.remarks.notes.append(f"Resolution estimated from the residuals: {found}.")
     elif (sigmas > limit).any():
-        result.warnings.append(
+        result.remarks.warnings.append(
             f"The residuals show a resolution of {found}, far above the scene's, so that is used. "
             "Correct `resolution` under [detector]."
         )

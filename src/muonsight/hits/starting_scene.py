@@ -1,0 +1,126 @@
+"""A first scene for a file that comes without one."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.hits.contents import Contents, Head, OtherAxisError, examine
+from muonsight.hits.frame import spacing_shares
+from muonsight.hits.names import MIN_PLANES
+from muonsight.scene.files import checked
+from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat
+
+# The unit of a rig's depth, or of its width, is the first in which it is at least this many.
+_DEPTH_UNITS = {"um": 20_000, "mm": 200, "cm": 20, "m": 0}
+_WIDTH_UNITS = {"um": 10_000, "mm": 20, "cm": 5, "m": 0}
+_LEVELS_APART = 0.01  # of the rig's depth: a smaller step in z is within one plane
+_CENTRED = 0.03  # of the width: hits that are centred this well are taken to be on the axis
+
+
+@dataclass(frozen=True)
+class StartingScene:
+    settings: dict[str, Any]
+    remarks: list[str]  # what was assumed, for the user to check
+    has_heights: bool  # if not, the planes in `settings` have the right proportions only
+
+
+def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingScene:
+    """Fill in what the `given` settings, from the scene called `label`, leave out."""
+    detector, stated, remarks = dict(given.get("detector", {})), dict(given.get("hits", {})), []
+
+    planes = len(detector["planes"]) if "planes" in detector else None
+    hit_format = checked(HitFormat, stated, f"{label}: [hits]")
+    try:
+        contents, head = examine(table, hit_format, planes)
+    except OtherAxisError as other:
+        stated["axes"] = list(other.axes)
+        remarks.append(f"The file's {other.axes[2]} is vertical. Check the directions in `axes`.")
+        hit_format = checked(HitFormat, stated, label)
+        contents, head = examine(table, hit_format, planes)
+    if contents.guessed_columns:
+        stated["columns"] = list(contents.guessed_columns)
+        remarks.append("The file has no header. Check `columns`.")
+    if "planes" in detector and "size" in detector:
+        return StartingScene(given | {"hits": stated}, remarks, True)
+
+    signs = hit_format.signs
+    low, high = np.nanquantile(head.across(signs), [0.001, 0.999], axis=1)
+    levels = _levels(contents, head)
+    unit = contents.unit
+    if unit is None and levels is not None and "planes" in detector:
+        ratio = np.ptp(detector["planes"]) / np.ptp(levels)
+        unit = min(MM_PER_UNIT, key=lambda name: abs(math.log(MM_PER_UNIT[name] / ratio)))
+    elif unit is None:
+        length, units = (
+            (max(high - low), _WIDTH_UNITS) if levels is None else (np.ptp(levels), _DEPTH_UNITS)
+        )
+        unit = next(name for name, least in units.items() if length >= least)
+        remarks.append(
+            f"The file gives no unit, and {unit} is a guess from the size of its numbers. If it is "
+            "wrong, run inspect again with --unit."
+        )
+    stated["unit"], scale = unit, MM_PER_UNIT[unit]
+
+    has_heights = levels is not None or "planes" in detector
+    if levels is not None:
+        detector.setdefault("planes", [round(float(z), 2) for z in signs[2] * scale * levels])
+    elif not has_heights:
+        detector["planes"] = (scale * max(high - low) * _proportions(contents, head)).tolist()
+        shares = ", ".join(f"{1 - z / max(detector['planes']):.3f}" for z in detector["planes"])
+        remarks.append(
+            f"The file has no heights: give them in mm as `planes`, or with --planes. The tracks "
+            f"put the planes at {shares} of the way from the first to the last."
+        )
+    if "size" not in detector:
+        detector |= _outline(scale * low, scale * high)
+    if levels is not None and signs[2] * levels[0] < signs[2] * levels[-1]:
+        remarks.append(
+            "z rises with the plane number. Muons are taken to travel towards lower z; if they go "
+            'the other way, negate `planes` and put `axes = ["x", "y", "-z"]` under [hits].'
+        )
+    return StartingScene(given | {"detector": detector, "hits": stated}, remarks, has_heights)
+
+
+def _levels(contents: Contents, head: Head) -> np.ndarray | None:
+    """Each plane's z. Hits with no plane number are grouped by z, from the top down."""
+    if len(head.z) > 1:
+        levels = head.levels
+        return levels if levels is not None and np.isfinite(levels).all() else None
+    z = np.sort(head.z[np.isfinite(head.z)])[::-1]
+    groups = (
+        np.split(z, np.flatnonzero(-np.diff(z) > _LEVELS_APART * np.ptp(z)) + 1) if len(z) else []
+    )
+    groups = [group for group in groups if len(group) > 0.2 * max(map(len, groups))]
+    if len(groups) < MIN_PLANES:
+        raise InputError(
+            f"{contents.source.label}: neither plane numbers nor heights sort its hits into four "
+            "or more planes. Name the column as `plane` under [hits], and pass it with --scene."
+        )
+    return np.array([np.median(group) for group in groups])
+
+
+def _proportions(contents: Contents, head: Head) -> np.ndarray:
+    """The planes' heights from 1 down to 0, by the spacing that keeps the tracks straight."""
+    shares = spacing_shares(np.concatenate([head.x, head.y], axis=1))
+    if contents.events or not ((shares > 0) & (shares < 1)).all():
+        raise InputError(
+            f"{contents.source.label} has {contents.naming}, but no heights. Give them in mm, in "
+            "the order of the file's plane numbers, with --planes."
+        )
+    gaps = np.cumprod([1, *((1 - shares) / shares)])
+    return 1 - np.r_[0, np.cumsum(gaps)] / gaps.sum()
+
+
+def _outline(low: np.ndarray, high: np.ndarray) -> dict[str, list[float]]:
+    """The planes' size and centre, in round numbers."""
+    width = np.maximum(high - low, max(max(high - low), 1) / 100)
+    step = 10 ** np.floor(np.log10(width) - 1.3)
+    center = np.where(
+        abs(high + low) / 2 < _CENTRED * width, 0, np.round((high + low) / 2 / step) * step
+    )
+    size = np.ceil(np.maximum(2 * np.maximum(high - center, center - low), width) / step) * step
+    outline = {"size": size.round(6).tolist()}
+    return outline | {"center": center.round(6).tolist()} if center.any() else outline

@@ -1,0 +1,76 @@
+"""How well a rig works: its planes' efficiencies, where its hits fall, and its rate."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from muonsight.hits.table import Hits
+from muonsight.physics.spectra import cry
+from muonsight.scene.detector import Detector
+from muonsight.scene.model import Scene
+from muonsight.tracking.samples import usable_hits, working_planes
+from muonsight.tracking.tracks import IN, OUT, SLOPE, Tracks
+
+MAP_BINS = 48
+ZENITH_EDGES = np.linspace(0, 90, 181)  # degrees
+KINK_EDGES = np.geomspace(1e-3, 2e3, 127)  # mrad
+_MARGIN = 0.05  # of a plane's hits on each edge: a muon aimed there may simply have missed
+
+
+def efficiencies(raw: Hits, scene: Scene) -> np.ndarray:
+    """Each plane's share of hits and its error, for muons that all the others saw head for it."""
+    positions = usable_hits(raw, scene).positions
+    there, heights = np.isfinite(positions[:, 0]), np.array(scene.detector.planes)
+    working, result = np.flatnonzero(working_planes(there)), np.full((2, len(heights)), np.nan)
+    for plane, height in enumerate(heights):
+        others = working[working != plane]
+        if len(others) < 2:
+            continue
+        a, b = others[np.argsort(abs(heights[others] - height))[:2]]
+        share = (height - heights[a]) / (heights[b] - heights[a])
+        aim = positions[a] + share * (positions[b] - positions[a])
+        lit = positions[plane if plane in working else a]
+        low, high = np.nanquantile(lit, [_MARGIN, 1 - _MARGIN], axis=1)[..., None]
+        probes = there[others].all(axis=0) & ((aim >= low) & (aim <= high)).all(axis=0)
+        if probes.any():
+            seen = there[plane, probes].mean()
+            result[:, plane] = seen, np.sqrt(seen * (1 - seen) / probes.sum())
+    return result
+
+
+def hit_maps(batches: Iterable[Hits], detector: Detector) -> np.ndarray:
+    """Counts as (plane, x, y), over `detector.limits`."""
+    low, high = detector.limits[..., None]
+    maps = np.zeros((len(detector.planes), MAP_BINS**2), int)
+    for hits in batches:
+        for plane, points in enumerate(hits.positions):
+            if hits.crowd:
+                points = np.c_[points, hits.crowd.points[:2, hits.crowd.plane == plane]]
+            cells = (points - low) * (MAP_BINS / (high - low))
+            x, y = cells[:, ((cells >= 0) & (cells < MAP_BINS)).all(axis=0)].astype(int)
+            maps[plane] += np.bincount(x * MAP_BINS + y, minlength=MAP_BINS**2)
+    return maps.reshape(-1, MAP_BINS, MAP_BINS)
+
+
+def angle_counts(tracks: Tracks) -> np.ndarray:
+    """Histograms of the incoming zenith angle and then of the kink, end to end."""
+    slopes = tracks.lines[:, :, SLOPE].astype(float)
+    ways = np.concatenate([slopes, np.ones((2, 1, len(tracks)))], axis=1)
+    sine = np.linalg.norm(np.cross(ways[IN], ways[OUT], axis=0), axis=0)
+    kinks = 1e3 * np.arctan2(sine, (ways[IN] * ways[OUT]).sum(axis=0))
+    zeniths = np.degrees(np.arctan(np.hypot(*slopes[IN])))
+    return np.r_[
+        np.histogram(zeniths, ZENITH_EDGES)[0],
+        np.histogram(kinks.clip(*KINK_EDGES[[0, -1]]), KINK_EDGES)[0],
+    ]
+
+
+def sea_level_rate(detector: Detector) -> float:
+    """Cosmic muons a second whose straight path crosses the first and the last plane."""
+    spectrum, azimuths = cry(), (np.arange(32) + 0.5) * np.pi / 64
+    drifts = np.ptp(detector.planes) * np.tan(np.arccos(spectrum.cos_zeniths))[:, None]
+    width, length = detector.size
+    areas = (width - drifts * np.cos(azimuths)).clip(0) * (length - drifts * np.sin(azimuths)).clip(
+        0
+    )
+    return float(spectrum.rates.sum(axis=0) @ areas.mean(axis=1))

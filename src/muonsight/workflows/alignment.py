@@ -1,0 +1,80 @@
+"""`align`: from a run to a scene that says where the planes really are."""
+
+from dataclasses import dataclass
+from functools import partial
+from textwrap import fill
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.hits.layout import describe_layouts
+from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
+from muonsight.outputs import PathLike, checked_output
+from muonsight.report.text_tables import aligned_text
+from muonsight.scene.files import SceneLike, load_scene, save_scene
+from muonsight.scene.model import Scene
+from muonsight.tracking.alignment import TURN, X, Y, Z, aligned, has_inclined_tracks
+from muonsight.tracking.placement import MRAD
+from muonsight.tracking.survey import ALIGNMENT_ROWS, checked_alignment, sample_of
+
+_UNSEEN = (
+    "Tracks stay straight under some motions, so they cannot reveal them: a shift or a rotation of "
+    "the whole rig, a shear (shifts in x or y that grow evenly with z), and a stretch along z"
+)
+_UNSEEN_IN_A_BEAM = (
+    ". These tracks are nearly parallel, so they also hide a twist (rotations that grow evenly "
+    "with z) and each plane's height"
+)
+
+
+@dataclass(frozen=True)
+class AlignedRig:
+    """The motions that `align` found, beyond any that the given scene had."""
+
+    scene: Scene  # with its `shifts` and `rotations`
+    muons: int
+    # One row a plane: shifts in x, y and z in mm, and the rotation in mrad. NaN for a dead plane.
+    motions: np.ndarray
+    errors: np.ndarray
+    unseen: str  # the motions that these tracks cannot reveal
+
+    def __str__(self) -> str:
+        titles = {X: "x (mm)", Y: "y (mm)", Z: "z (mm)", TURN: "rotation (mrad)"}
+        kinds = [kind for kind in titles if np.nanmax(self.errors[:, kind]) > 0]
+        rows = [["plane", "height (mm)", *(titles[kind] for kind in kinds)]]
+        for plane, height in enumerate(self.scene.detector.planes):
+            pairs = zip(self.motions[plane, kinds], self.errors[plane, kinds], strict=True)
+            cells = ["no hits" if np.isnan(e) else f"{m:+.4f} ± {e:.4f}" for m, e in pairs]
+            rows.append([str(plane), f"{height:g}", *cells])
+        title = f"Motions of the planes, from {self.muons:,} tracks:"
+        return "\n\n".join([title, aligned_text(rows), fill(self.unseen, 100)])
+
+
+def align(hits: HitsLike, scene: SceneLike, *, output: PathLike | None = None) -> AlignedRig:
+    """Find each plane's shift in x and y and its rotation about z, from an empty run or a scan.
+
+    `output` is where to write the aligned scene, which every other function honours.
+    """
+    scene, label = load_scene(scene), label_of(hits)
+    if output is not None:
+        checked_output(output, (), [scene.path, *input_files(hits)])
+    layouts = find_layouts(hits, scene)
+    describe_layouts(layouts).tell()
+    sample = sample_of(partial(read_layouts, layouts, scene), scene, ALIGNMENT_ROWS, label)
+    if not sample.enough:
+        raise InputError(
+            f"{label}: only {len(sample):,} muons have hits on all working planes, with two or "
+            "more on each side, which is too few to align them. Give a longer run."
+        )
+    found = checked_alignment(sample, scene, label)
+    motions, errors = np.full((2, len(scene.detector.planes), 4), np.nan)
+    units = np.array([1, 1, 1, MRAD])
+    motions[sample.planes], errors[sample.planes] = found.motions.T / units, found.errors.T / units
+    unseen = _UNSEEN + ("" if has_inclined_tracks(sample) else _UNSEEN_IN_A_BEAM)
+    unseen += ". They are left as the scene has them."
+    rig = AlignedRig(
+        aligned(scene, sample.planes, found.motions), len(sample), motions, errors, unseen
+    )
+    if output is not None:
+        save_scene(rig.scene, output)
+    return rig

@@ -1,0 +1,196 @@
+"""`inspect`: a first look at a run, and a scene to start from."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.hits.clock import duration
+from muonsight.hits.reading import HitsLike, input_files, tables_of
+from muonsight.hits.starting_scene import StartingScene, starting_scene
+from muonsight.hits.table import Tally
+from muonsight.outputs import PathLike, checked_output, whole_file
+from muonsight.physics.constants import SECONDS_PER_HOUR
+from muonsight.report.text_tables import aligned_text
+from muonsight.scene.files import SceneLike, checked, save_settings, settings_of, with_detector
+from muonsight.scene.model import Scene
+from muonsight.tracking import performance
+from muonsight.tracking.performance import KINK_EDGES, ZENITH_EDGES
+from muonsight.tracking.resolution import estimate_resolution
+from muonsight.tracking.run import Run
+from muonsight.tracking.samples import first_hits, take_sample
+from muonsight.tracking.survey import ALIGNMENT_ROWS, NotTracksError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What a run shows of its rig. Print it for the summary."""
+
+    scene: Scene  # without `has_heights`, its planes have the right proportions only
+    has_heights: bool
+    notes: list[str]
+    remarks: list[str]  # what was assumed, for the user to check
+    tally: Tally
+    hours: float | None
+    maps: np.ndarray  # hits as (plane, x, y), over `scene.detector.limits`
+    efficiency: np.ndarray  # (value or error, plane)
+    resolution: np.ndarray  # (x or y, plane), in mm; NaN where it cannot be told
+    zeniths: np.ndarray  # muons between ZENITH_EDGES
+    kinks: np.ndarray  # muons between KINK_EDGES
+
+    def figure(self) -> "Figure":
+        from muonsight.report.rig import draw_rig
+
+        angles = (self.zeniths, self.kinks) if self.has_heights else None
+        return draw_rig(self.scene.detector, self.maps, angles)
+
+    def __str__(self) -> str:
+        width, length = self.scene.detector.size
+        lines = [*self.notes, str(self.tally), "", self._planes(), ""]
+        if np.nanmin(self.efficiency[0], initial=1) == 1:
+            lines.append("No hit is missing; the file may hold only complete events.")
+        if min(map(len, self.scene.sides)) < 3:
+            lines.append(
+                "With two planes on a side, tracks show only the planes' common resolution."
+            )
+        lines.append(f"The planes measure {width:g} × {length:g} mm.")
+        if self.has_heights:
+            zenith, kink = (
+                _quantiles(self.zeniths, ZENITH_EDGES),
+                _quantiles(self.kinks, KINK_EDGES),
+            )
+            lines.append(f"Zenith angle: half below {zenith[0]:.1f}°, 95% below {zenith[1]:.1f}°.")
+            lines.append(f"Kink: half below {kink[0]:.3g} mrad, 95% below {kink[1]:.3g} mrad.")
+        return "\n".join([*lines, self._rate(), *(f"To check: {text}" for text in self.remarks)])
+
+    def _planes(self) -> str:
+        def cell(value: float, form: str) -> str:
+            return "?" if math.isnan(value) else format(value, form)
+
+        rows = [["plane", "side", "z (mm)", "hits", "hits/s", "efficiency", "σx (mm)", "σy (mm)"]]
+        for plane, height in enumerate(self.scene.detector.planes):
+            hits, (share, error) = self.maps[plane].sum(), self.efficiency[:, plane]
+            rows.append(
+                [
+                    str(plane),
+                    "above" if plane in self.scene.sides[0] else "below",
+                    cell(height if self.has_heights else math.nan, "g"),
+                    f"{hits:,}",
+                    cell(hits / SECONDS_PER_HOUR / (self.hours or math.nan), ".3g"),
+                    f"{cell(share, '.1%')} ± {cell(error, '.1%')}",
+                    *(cell(sigma, ".3g") for sigma in self.resolution[:, plane]),
+                ]
+            )
+        return aligned_text(rows)
+
+    def _rate(self) -> str:
+        expected = performance.sea_level_rate(self.scene.detector)
+        rate = "Rate: the file does not say how long the run took; give --hours."
+        if self.hours:
+            measured = self.tally.used / self.hours / SECONDS_PER_HOUR
+            rate = f"Rate: {measured:.3g} tracks/s over {self.hours:.4g} hours."
+        if self.has_heights and expected:
+            rate += (
+                f" At sea level about {expected:.3g} muons/s cross such planes, or this many in "
+                f"{self.tally.used / expected / SECONDS_PER_HOUR:.3g} hours."
+            )
+        return rate
+
+
+def inspect(
+    hits: HitsLike,
+    scene: SceneLike | None = None,
+    *,
+    unit: str | None = None,
+    planes: Sequence[float] | None = None,
+    hours: float | None = None,
+    output: PathLike | None = None,
+) -> Inspection:
+    """Show a run's layout, planes, counts, rates, efficiencies, resolutions, hit maps and angles.
+
+    No scene is needed; one that is given may be partial, such as a [hits] table alone. `unit` is
+    that of the file's lengths, `planes` are heights in mm, and `hours` is the run's duration.
+    `output` is a folder for a starting scene and a picture, or the scene's own name (.toml).
+    """
+    if hours is not None and not 0 < hours < math.inf:
+        raise InputError(f"hours must be above 0, not {hours}.")
+    label = str(scene) if isinstance(scene, str | os.PathLike) else "the scene"
+    targets = output_paths(output) if output is not None else ()
+    for target in targets:
+        checked_output(target, (), [scene, *input_files(hits)])
+    given = settings_of(scene) if scene is not None else {}
+    heights = None if planes is None else [*map(float, planes)]
+    for table, key, value in (("hits", "unit", unit), ("detector", "planes", heights)):
+        if not isinstance(given.get(table, {}), dict):
+            raise InputError(f"{label}: write `{table}` as a table, under [{table}].")
+        if value is not None:
+            given[table] = given.get(table, {}) | {key: value}
+    start = starting_scene(tables_of(hits)[0], given, label)
+    found = _measure(hits, checked(Scene, start.settings, label), start, hours)
+    if targets:
+        with whole_file(targets[1]) as scratch:
+            found.figure().savefig(scratch)
+            save_settings(_settings_to_save(found, start), targets[0], found.remarks)
+    return found
+
+
+def output_paths(output: PathLike) -> tuple[Path, Path]:
+    """Where the starting scene and the picture go."""
+    path = Path(output)
+    if path.suffix.lower() == ".toml":
+        return path, path.with_suffix(".png")
+    return path / "scene.toml", path / "hits.png"
+
+
+def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | None) -> Inspection:
+    remarks = list(start.remarks)
+    try:
+        run = Run(hits, scene, quiet=True)
+    except NotTracksError as error:  # the maps and angles are what shows why
+        run = Run(hits, with_detector(scene, self_check=False), quiet=True)
+        remarks.append(str(error))
+    scene = run.scene
+    angles = np.sum(list(run.map(performance.angle_counts)), axis=0)
+    first = first_hits(run.batches(), ALIGNMENT_ROWS, run.label)
+    sample, resolution = take_sample(first, scene), np.full((2, len(scene.detector.planes)), np.nan)
+    if sample.enough:
+        each_plane = min(sample.above, len(sample.planes) - sample.above) > 2
+        resolution[:, sample.planes] = estimate_resolution(sample, scene, each_plane)
+    if hours is None:
+        seconds = [duration(layout.contents.source) for layout in run.layouts]
+        hours = sum(filter(None, seconds)) / SECONDS_PER_HOUR if all(seconds) else None
+    return Inspection(
+        scene,
+        start.has_heights,
+        run.notes,
+        remarks,
+        run.tally,
+        hours,
+        performance.hit_maps(run.batches(), scene.detector),
+        performance.efficiencies(first, scene),
+        resolution,
+        *np.split(angles, [len(ZENITH_EDGES) - 1]),
+    )
+
+
+def _settings_to_save(found: Inspection, start: StartingScene) -> dict[str, Any]:
+    """Stand-in heights are left out, so that no command can run on them."""
+    settings = start.settings | {"detector": dict(start.settings["detector"])}
+    if not found.has_heights:
+        del settings["detector"]["planes"]
+        return settings
+    if not np.isnan(found.resolution).all():
+        settings["detector"].setdefault("resolution", found.scene.detector.resolution)
+    return settings | {"volume": found.scene.region.model_dump()}
+
+
+def _quantiles(counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return np.interp([0.5, 0.95], np.r_[0, np.cumsum(counts)] / counts.sum(), edges)
