@@ -45,3 +45,15 @@ def text(columns, separator=",", header=True):
         for row in zip(*columns.values(), strict=True)
     ]
     return "\n".join([separator.join(columns)] * header + rows) + "\n"
+
+
+def as_measured(points, shifts, rotations):
+    """What planes report that are shifted by (plane, x y) mm and turned by `rotations` mrad."""
+    local = points[:, 0] + 1j * points[:, 1] - (shifts @ [1, 1j])[:, None]
+    local *= np.exp(-1e-3j * np.asarray(rotations))[:, None]
+    return np.stack([local.real, local.imag, points[:, 2]], axis=1)
+
+
+def kinks(fitted):
+    """The change of slope of fitted tracks, as (x or y, muon)."""
+    return fitted.lines[1, :, 1] - fitted.lines[0, :, 1]

@@ -142,6 +142,11 @@ AS_SAVED = {
     "upper case": CSV.upper(),
     "savetxt header": "# " + HEADER.replace(",", " ") + "\n" + BODY.replace(",", " "),
     "row of units": HEADER + "\n" + ",".join(["mm"] * 18) + "\n" + BODY,
+    "row of dashes": HEADER + "\n" + ",".join("-" * 18) + "\n" + BODY,
+    "names repeated for each plane": ",".join("xyz" * 6) + "\n" + BODY,
+    "numbers for names": ",".join(map(str, range(18))) + "\n" + BODY,
+    "a row commented out": "#" + CSV.splitlines()[5] + "\n" + CSV + "#" + CSV.splitlines()[5],
+    "closing words": CSV + "End of run\n",
     "trailing separator": each_line(lambda line: line + ","),
     "unnamed row names": HEADER + "\n" + "".join(f"7,{line}\n" for line in BODY.splitlines()),
     "text column": each_line(lambda line: '"mu, minus",' + line),
@@ -167,7 +172,7 @@ def test_blocks_may_end_anywhere(tmp_path_factory, size, way):
     path = tmp_path_factory.mktemp("blocks") / "hits.txt"
     path.write_bytes(AS_SAVED[way].encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_module, "_BLOCK_BYTES", size)
+        patch.setattr(text_module, "_HEAD_BYTES", size)
         assert_read(path)
 
 
@@ -183,6 +188,23 @@ def test_rows_of_the_wrong_width_are_counted_and_keep_their_place(tmp_path, capl
     assert hits.unread.dropped == {"with the wrong number of cells": 3}
     np.testing.assert_allclose(hits.positions, POINTS[:, :2, hits.rows], atol=1e-4)
     assert "may be truncated" in caplog.text
+
+
+def test_a_long_row_does_not_hide_a_short_one(tmp_path):
+    lines = text(TABLE | {"deposit": np.ones(300)}).splitlines()
+    lines[5], lines[9] = lines[5].partition(",")[2], "1," + lines[9]
+    (tmp_path / "hits.csv").write_text("\n".join(lines))
+    np.testing.assert_allclose(
+        positions(tmp_path / "hits.csv"), np.delete(POINTS[:, :2], [4, 8], -1), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("cell", ["", "n/a", "NaN", "#DIV/0!", "about 3"])
+def test_a_cell_with_no_number_is_a_missing_hit(tmp_path, cell):
+    (tmp_path / "hits.csv").write_text(f"{HEADER}\n{cell},{BODY.partition(',')[2]}")
+    expected = POINTS[:, :2].copy()
+    expected[0, 0, 0] = np.nan
+    np.testing.assert_allclose(positions(tmp_path / "hits.csv"), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from muonsight.hits.source import numbered
 NO_NUMBER = ("", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-")
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _UNIT = re.compile(r"[\[(]?([uµμcm]?m|[kmg]ev(/c)?|[nuµm]?s)[\])]?", re.IGNORECASE)
+COMMENT = re.compile(r"\s*#(?!DIV/0|N/A|VALUE|REF|NUM|NAME)")  # but not a spreadsheet's error
 _SEPARATORS = ";\t,| "  # a space stands for any run of blanks
 _LINES_JUDGED = 200
 
@@ -41,7 +42,7 @@ def find_dialect(label: str, lines: list[str]) -> Dialect:
             f"{label} is not UTF-8 text, Parquet, ROOT, HDF5 or npy, or it is corrupt. "
             "Save the hits in one of these formats."
         )
-    content = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    content = [line for line in lines if line.strip() and not COMMENT.match(line)]
     judged = content[-_LINES_JUDGED:]
     separator = max(
         _SEPARATORS, key=lambda mark: sum(_numbers(cells_of(line, mark)) for line in judged)
@@ -54,10 +55,12 @@ def find_dialect(label: str, lines: list[str]) -> Dialect:
     first_row = next(
         number
         for number, line in enumerate(lines)
-        if not line.lstrip().startswith("#")
+        if not COMMENT.match(line)
         and _is_data(cells := cells_of(line, separator))
         and 2 * len(list(filter(None, cells))) > min(len(list(filter(None, r))) for r in rows)
     )
+    if cells_of(lines[first_row], separator)[-3:] == [*map(str, range(width - 3, width))]:
+        first_row += 1  # pandas numbers the columns that have no names
     decimal_comma = any("," in cell and _NUMBER.fullmatch(cell) for row in rows for cell in row)
     header, names = _header(lines[:first_row], separator, width)
     if len(names) < width:  # R leaves its row names unnamed; a trailing separator adds a cell
@@ -90,6 +93,6 @@ def _header(above: list[str], separator: str, width: int) -> tuple[str | None, l
         filled = list(filter(None, cells))
         if filled and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) > len(filled):
             units = [f" [{cell.strip('[]()')}]" if _UNIT.fullmatch(cell) else "" for cell in cells]
-        elif 2 * len(filled) > width:
+        elif 2 * len({cell for cell in filled if re.search(r"[^\W\d]", cell)}) > width:
             return line, [name + unit for name, unit in zip_longest(cells, units, fillvalue="")]
     return None, []

@@ -1,13 +1,13 @@
 """The tables inside each kind of file. A format's library is imported only when it is met."""
 
-import gzip
+import io
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import numpy as np
 
@@ -50,7 +50,11 @@ def table_in_memory(hits: Any) -> Source:
 
 
 def _gzip(path: Path) -> list[Source]:
-    return [text_table(str(path), lambda: cast(IO[bytes], gzip.open(path)))]
+    import pyarrow as pa  # its inflation is faster than the standard library's
+
+    return [
+        text_table(str(path), lambda: io.BufferedReader(pa.input_stream(path.open("rb"), "gzip")))
+    ]
 
 
 def _zip(path: Path) -> list[Source]:

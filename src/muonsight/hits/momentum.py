@@ -63,6 +63,8 @@ def find_momentum(source: Source, stated: HitFormat, rows: int) -> MomentumColum
         )
     unit = (stated.energy_unit or "").lower() or (own_unit if own_unit in MEV_PER_UNIT else None)
     values = source.head([name], rows)[name]
+    if np.isnan(values).all() and not (stated.energy or stated.momentum):
+        return None
     values = values[np.isfinite(values) & (values > 0)]
     median = np.median(values) * MEV_PER_UNIT[unit or "mev"] if len(values) else 0.0
     if median < _SLOWEST_MEDIAN:

@@ -8,7 +8,7 @@ import numpy as np
 
 from muonsight.errors import InputError
 from muonsight.feedback import log
-from muonsight.hits.dialect import NO_NUMBER, Dialect, cells_of, find_dialect
+from muonsight.hits.dialect import COMMENT, NO_NUMBER, Dialect, cells_of, find_dialect
 from muonsight.hits.source import DAMAGED, Source
 from muonsight.table_files import Columns
 
@@ -20,7 +20,7 @@ Opener = Callable[[], IO[bytes]]
 
 
 def text_table(label: str, opener: Opener, table: str | None = None) -> Source:
-    head = next(_blocks(opener, _HEAD_BYTES), b"")
+    head = next(_blocks(opener), b"")
     dialect = find_dialect(label, head.decode(errors="replace").split("\n")[:-1])
     warned = False
 
@@ -33,7 +33,7 @@ def text_table(label: str, opener: Opener, table: str | None = None) -> Source:
             )
         wanted = {name: dialect.names.index(name) for name in names}
         batch: Columns = {}
-        for number, block in enumerate(_blocks(opener, _BLOCK_BYTES)):
+        for number, block in enumerate(_blocks(opener)):
             block = block if number else block.split(b"\n", dialect.first_row)[-1]
             batch = _parse_tidy(block, dialect, wanted) or _parse(label, block, dialect, wanted)
             yield batch
@@ -44,23 +44,26 @@ def text_table(label: str, opener: Opener, table: str | None = None) -> Source:
     return Source(label, dialect.names, read, None, table, dialect.header is not None)
 
 
-def _blocks(opener: Opener, size: int) -> Iterator[bytes]:
-    """Runs of whole lines, each ended by a line feed."""
+def _blocks(opener: Opener) -> Iterator[bytes]:
+    """Runs of whole lines, each ended by a line feed. They start small, for a quick first look."""
+    size = _HEAD_BYTES
     with opener() as file:
         while block := file.read(size):
             block = (block + file.readline(size)).removeprefix(codecs.BOM_UTF8)
             if b"\r" in block:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             yield block if block.endswith(b"\n") else block + b"\n"
+            size = min(2 * size, _BLOCK_BYTES)
 
 
 def _parse_tidy(block: bytes, dialect: Dialect, wanted: dict[str, int]) -> Columns | None:
     """The block's columns, if each of its lines is a full row of numbers."""
     import polars as pl
 
-    if dialect.separator == " ":
+    if dialect.separator == " " and not _adds_up(block, dialect):
         block = _single_spaced(block)
-    marks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(dialect.separator))
+    if b"#" in block or not _adds_up(block, dialect):
+        return None
     types = {str(index): pl.String for index in range(len(dialect.names))}
     try:
         frame = pl.read_csv(
@@ -69,21 +72,33 @@ def _parse_tidy(block: bytes, dialect: Dialect, wanted: dict[str, int]) -> Colum
             separator=dialect.separator,
             decimal_comma=dialect.decimal_comma,
             schema=types | {str(index): pl.Float64 for index in wanted.values()},
-            columns=sorted(set(wanted.values())),
+            columns=sorted({*wanted.values(), len(types) - 1}),
             null_values=list(NO_NUMBER) if b"A" in block or b"l" in block else None,
             encoding="utf8-lossy",
         )
     except pl.exceptions.PolarsError:
         return None
-    # Polars pads a short row with nulls, and takes a line of bare separators for a row.
-    if marks != len(frame) * (len(types) - 1):
+    if frame[str(len(types) - 1)].has_nulls() and not _rows_are_even(block, dialect):
         return None
-    if (
-        all(frame.null_count().row(0))
-        and frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
-    ):
-        return None
+    if frame.null_count().to_numpy().all():  # perhaps a line of bare separators, which is no row
+        blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+        if blank.any():
+            return None
     return {name: frame[str(index)].to_numpy() for name, index in wanted.items()}
+
+
+def _adds_up(block: bytes, dialect: Dialect) -> bool:
+    """Whether the separators number as many as full rows have. Polars would pad a short row."""
+    codes = np.frombuffer(block, np.uint8)
+    marks, lines = (np.count_nonzero(codes == code) for code in (ord(dialect.separator), _NEWLINE))
+    return bool(marks == lines * (len(dialect.names) - 1))
+
+
+def _rows_are_even(block: bytes, dialect: Dialect) -> bool:
+    """The dearer check that no long row makes up for a short one."""
+    codes, width = np.frombuffer(block, np.uint8), len(dialect.names)
+    ends = codes[(codes == ord(dialect.separator)) | (codes == _NEWLINE)]
+    return bool((ends[width - 1 :: width] == _NEWLINE).all())
 
 
 def _single_spaced(block: bytes) -> bytes:
@@ -94,16 +109,18 @@ def _single_spaced(block: bytes) -> bytes:
 
 
 def _parse(label: str, block: bytes, dialect: Dialect, wanted: dict[str, int]) -> Columns:
-    """Parse line by line. Blank lines, comments and repeated headers are not rows."""
+    """Parse line by line. Blank lines, remarks and repeated headers are not rows."""
     import polars as pl
 
     width, rows, damaged = len(dialect.names), [], []
     for line in block.decode(errors="replace").replace("−", "-").split("\n"):
         cells = cells_of(line, dialect.separator)
-        if not any(cells) or cells[0].startswith("#") or line == dialect.header:
+        uneven = len(cells) < width or any(cells[width:])
+        remark = COMMENT.match(line) or (uneven and not any(map(str.isdigit, line)))
+        if not any(cells) or remark or line == dialect.header:
             continue
-        damaged.append(len(cells) < width or any(cells[width:]))
-        rows.append([""] * len(wanted) if damaged[-1] else [cells[i] for i in wanted.values()])
+        damaged.append(uneven)
+        rows.append([""] * len(wanted) if uneven else [cells[i] for i in wanted.values()])
     texts = pl.DataFrame(rows, dict.fromkeys(wanted, pl.String), orient="row")
     columns = {DAMAGED: np.array(damaged, bool)}
     for text in texts:

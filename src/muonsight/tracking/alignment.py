@@ -108,7 +108,7 @@ def _fit(sample: Sample, unseen: dict[int, int]) -> tuple[Alignment, bool]:
         points = turned(sample.points, motions[TURN, :, None])
         points += motions[:Z, :, None] + motions[Z, :, None] * slopes[:, None]
         change = step @ information @ step / weights.sum() + np.mean((weights / previous - 1) ** 2)
-        if change < _SETTLED:
+        if change < _SETTLED or abs(motions[Z]).max() > np.ptp(sample.heights) / 2:
             break
 
     covariance = free @ np.linalg.inv(information) @ free.T

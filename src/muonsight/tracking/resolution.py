@@ -10,16 +10,29 @@ import numpy as np
 
 from muonsight.physics.materials import material
 from muonsight.physics.spectra import cry
+from muonsight.scene.detector import Detector
 from muonsight.scene.model import Scene
 from muonsight.tracking.samples import Sample, contrasts
 
-_MUONS = 4000
+_MUONS, _HITS_FOR_EACH_PLANE = 4000, 60_000  # for one common resolution, and for one a plane
 _SLICES = 24
 _REFERENCE_MOMENTUM = 3000.0  # MeV/c
 _KINK_VARIANCE = (13.6 / _REFERENCE_MOMENTUM) ** 2  # of one radiation length; the scale is fitted
 _LOG_SOFTNESS = np.arange(-6, 7.6, 1.5)  # ln (reference momentum / p)²
 _STRAYS = 0.01  # the share of muons allowed a noise hit
 _PLANES_DIFFER = 0.7  # the prior's width for the logarithm of one plane's resolution
+_STOP = {"ftol": 1e-7, "maxiter": 100}
+_COARSEST = 1e4  # mm
+# The fit's other parameters, each as its start, least and greatest value.
+_MATTER = (
+    (0, -12, 8),  # ln of the rig's own scattering, over what the scene says
+    (-1, -12, 8),  # ln of the radiation lengths in some matter
+    (2.5, -12, 8),  # and in much matter
+    (-1, -8, 8),  # ln of the odds of meeting each, against meeting neither
+    (-1, -8, 8),
+    (0.5, 0, 1),  # the matter's middle, as a share of the way up the gap
+    (-1, -6, 0),  # ln of its depth, as a share of the gap
+)
 
 
 def estimate_resolution(sample: Sample, scene: Scene, each_plane: bool = False) -> np.ndarray:
@@ -27,39 +40,41 @@ def estimate_resolution(sample: Sample, scene: Scene, each_plane: bool = False) 
     from scipy.optimize import minimize
     from scipy.special import softmax
 
-    straight = contrasts(sample.heights)
-    residuals = straight @ sample.head(_MUONS * (5 if each_plane else 1)).points
-    rig, gap = (straight @ matrix @ straight.T for matrix in _scattering(sample.heights, scene))
+    straight, (top, bottom) = contrasts(sample.heights), scene.gap
+    muons = _HITS_FOR_EACH_PLANE // len(sample.planes) if each_plane else _MUONS
+    residuals = straight @ sample.head(muons).points
+    rig = straight @ _empty_rig(sample.heights, scene.detector) @ straight.T
     softness, shares = np.exp(_LOG_SOFTNESS), _spectrum_shares()
-    count = 2 * (len(sample.planes) if each_plane else 1)
     stray = np.log(_STRAYS) + _log_stray(residuals, max(scene.detector.size))
+    count = 2 * (len(sample.planes) if each_plane else 1)
 
     def cost(values: np.ndarray) -> float:
-        log_sigmas, (own, *thicknesses), odds = (
-            values[:count],
-            np.exp(values[count:-2]),
-            values[-2:],
+        log_sigmas, log_amounts, odds, (middle, depth) = np.split(
+            values, count + np.array([0, 3, 5])
         )
-        log_sigmas = log_sigmas.reshape(2, -1)
+        log_sigmas, (own, *thicknesses) = log_sigmas.reshape(2, -1), np.exp(log_amounts)
         noise = (straight * np.exp(2 * log_sigmas)[:, None]) @ straight.T
+        low, high = bottom + (top - bottom) * (middle + np.exp(depth) * np.array([-0.5, 0.5]))
+        layer = straight @ _layer(sample.heights, low, high) @ straight.T
         terms = [
-            _log_normal(residuals, noise, own * rig + thickness * gap, softness)
+            _log_normal(residuals, noise, own * rig + thickness * layer, softness)
             + np.log(shares * weight)[:, None]
             for thickness, weight in zip([0, *thicknesses], softmax([0, *odds]), strict=True)
         ]
         logs = np.concatenate([*terms, stray[None]])
-        top = logs.max(axis=0)
-        likelihood = top + np.log(np.exp(np.maximum(logs - top, -50)).sum(axis=0))
+        peak = logs.max(axis=0)
+        likelihood = peak + np.log(np.exp(np.maximum(logs - peak, -50)).sum(axis=0))
         unlike = (log_sigmas - log_sigmas.mean(axis=1, keepdims=True)) / _PLANES_DIFFER
-        return float(((unlike**2).sum() / 2 - likelihood.sum()) / len(top))
+        return float(((unlike**2).sum() / 2 - likelihood.sum()) / len(peak))
 
-    floors = np.log(np.repeat(sample.rounding, count // 2))
     narrowest = np.quantile(abs(residuals), 0.3, axis=2).min(axis=1) / 0.385
     widths = sample.side_widths().max(axis=0)
-    first = np.log(np.maximum(np.where(widths > 0, widths, narrowest / 2), sample.rounding))
-    start = [*np.repeat(first, count // 2), 0, -1, 2.5, -1, -1]
-    bounds = [*((floor, 8) for floor in floors), (-12, 8), (-12, 8), (-12, 8), (-8, 8), (-8, 8)]
-    best = minimize(cost, start, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-8})
+    guesses = np.maximum(np.where(widths > 0, widths, narrowest / 2), sample.rounding)
+    log_sigmas = np.log(np.c_[guesses, sample.rounding, np.full(2, _COARSEST)])
+    parameters = np.r_[np.repeat(log_sigmas, count // 2, axis=0), _MATTER]
+    best = minimize(
+        cost, parameters[:, 0], method="L-BFGS-B", bounds=parameters[:, 1:], options=_STOP
+    )
     return np.broadcast_to(np.exp(best.x[:count]).reshape(2, -1), (2, len(sample.planes)))
 
 
@@ -71,20 +86,21 @@ def _spectrum_shares() -> np.ndarray:
     return rates / rates.sum()
 
 
-def _scattering(heights: np.ndarray, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-    """The hits' covariance from the empty rig, and from a radiation length across the volume."""
+def _kinks(heights: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """The covariance of hits at `heights` from one radiation length at each of `levels`."""
+    levers = np.maximum(levels - heights[:, None], 0)
+    return _KINK_VARIANCE * levers @ levers.T
 
-    def kinks_at(levels: np.ndarray) -> np.ndarray:
-        levers = np.maximum(levels - heights[:, None], 0)
-        return _KINK_VARIANCE * levers @ levers.T
 
-    def spread_over(low: float, high: float) -> np.ndarray:
-        return kinks_at(low + (high - low) * (np.arange(_SLICES) + 0.5) / _SLICES) / _SLICES
+def _layer(heights: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The same, for one radiation length spread from `low` to `high`."""
+    return _kinks(heights, low + (high - low) * (np.arange(_SLICES) + 0.5) / _SLICES) / _SLICES
 
-    detector = scene.detector
-    planes = kinks_at(heights) * detector.thickness / detector.matter.radiation_length
-    air = spread_over(heights[-1], heights[0]) * np.ptp(heights) / material("air").radiation_length
-    return planes + air, spread_over(*scene.region.bounds[:, 2])
+
+def _empty_rig(heights: np.ndarray, detector: Detector) -> np.ndarray:
+    planes = _kinks(heights, heights) * detector.thickness / detector.matter.radiation_length
+    air = _layer(heights, heights[-1], heights[0]) * np.ptp(heights)
+    return planes + air / material("air").radiation_length
 
 
 def _log_normal(

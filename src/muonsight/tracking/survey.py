@@ -97,9 +97,10 @@ def checked_alignment(sample: Sample, scene: Scene, label: str) -> Alignment:
     if alignment.misaligned and (abs(lifts) > _LARGEST_LIFT * detector.reach[sample.planes]).any():
         heights = np.array(detector.planes)
         heights[sample.planes] += lifts
+        better = f"They fit a spacing like that of {', '.join(f'{z:.4g}' for z in heights)} mm. "
         raise NotTracksError(
             f"{label}: its tracks are not straight with planes at the heights in {scene.label}. "
-            f"They fit a spacing like that of {', '.join(f'{z:.4g}' for z in heights)} mm. "
+            f"{better if abs(lifts).max() < np.ptp(detector.planes) / 2 else ''}"
             f"Correct `planes`, which follow the order of the file's plane numbers. {bypass}"
         )
     return alignment
