@@ -33,7 +33,7 @@ def exp2(power: f32) -> f32:
 
 @inline
 def table_cell(value: float, lowest_octave: int, per_octave: int, cells: int) -> int:
-    """Index a table whose cells are about evenly spaced in log(value), from the float's own bits."""
+    """Index a table whose cells are about even in log(value), from the float's own bits."""
     bits = np.int64(f32(value).view(np.int32)) - _ONE_BITS - (lowest_octave << _MANTISSA_BITS)
     return min(max(int((bits * per_octave) >> _MANTISSA_BITS), 0), cells - 1)
 

@@ -14,6 +14,7 @@ from muonsight.physics.constants import (
 from muonsight.physics.kinematics import beta_squared, momentum_of
 from muonsight.physics.materials import Material
 
+FAST_MUON = 3000.0  # MeV: the kinetic energy for which a single loss is quoted
 STOPPED = 5.0  # MeV: below this kinetic energy a muon's range is under 2 mm of water
 
 

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from muonsight.physics.constants import AVOGADRO, ELECTRON_MASS, ELECTRON_RADIUS, FINE_STRUCTURE
-from muonsight.physics.energy_loss import largest_transfer
+from muonsight.physics.energy_loss import FAST_MUON, largest_transfer
 from muonsight.physics.materials import Material
 
 _POINTS_PER_OCTAVE = 8
@@ -21,7 +21,6 @@ OCTAVES = np.arange(-24, 24, 1 / _POINTS_PER_OCTAVE)  # log2 of the tabulated sq
 # R²/12 in 1/MeV², without its factor A^0.54. R is 0.6 of the charge radius: Geant4 applies the form
 # factor only to the scatters that it draws singly, and this radius reproduces its widths.
 _NUCLEAR_SIZE = 1.3e-6
-_TYPICAL_KINETIC = 3000.0  # MeV; sets the hardest kick that an electron can give
 _CORE_REACH = 4.0  # kicks² up to this many core variances belong to the core
 
 
@@ -48,7 +47,7 @@ class CrossSection:
 def cross_section(material: Material) -> CrossSection:
     """Wentzel's screened cross section, with Molière's screening and a dipole form factor."""
     kick2 = 2.0**OCTAVES
-    electron_limit = 2 * ELECTRON_MASS * largest_transfer(np.array(_TYPICAL_KINETIC))
+    electron_limit = 2 * ELECTRON_MASS * largest_transfer(np.array(FAST_MUON))
     on_electrons = np.maximum(1 - kick2 / electron_limit, 0)
     rutherford, scatters = 0.0, np.zeros_like(kick2)
     for atom, moles in material.moles:

@@ -11,6 +11,7 @@ import numpy as np
 
 from muonsight.compiled import inline, kernel
 from muonsight.scene.solids import Solid
+from muonsight.scene.volume import Volume
 
 Line = tuple[float, float, float, float, float]  # x, y, z, slope in x, slope in y
 
@@ -126,3 +127,46 @@ def owners(solids: Sequence[Solid], points: np.ndarray) -> np.ndarray:
     out = np.empty(len(flat), np.int64)
     _find_owners(pack(solids), flat, np.empty(len(solids), np.int64), out)
     return out.reshape(np.shape(points)[:-1])
+
+
+@kernel
+def _sum_columns(
+    solids: np.ndarray,
+    values: np.ndarray,
+    corner: np.ndarray,
+    voxel: float,
+    samples: int,
+    near: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    layers = out.shape[2]
+    for u in range(out.shape[0] * samples):
+        for v in range(out.shape[1] * samples):
+            x, y = corner[0] + voxel * (u + 0.5) / samples, corner[1] + voxel * (v + 0.5) / samples
+            column, level = out[u // samples, v // samples], float(layers)
+            count = shortlist(solids, (x, y, corner[2] + voxel * level, 0.0, 0.0), 0.0, near)
+            while level > 0 and count:
+                owner, depth = locate(
+                    solids, near, count, (x, y, corner[2] + voxel * level, 0.0, 0.0)
+                )
+                below = max(level - depth / voxel, 0.0)
+                if owner != AIR:
+                    for layer in range(int(below), math.ceil(level)):
+                        share = min(level, layer + 1) - max(below, layer)
+                        column[layer] += values[owner] * share / samples**2
+                level = below
+
+
+def voxel_means(
+    solids: Sequence[Solid], values: np.ndarray, volume: Volume, samples: int
+) -> np.ndarray:
+    """The mean over each voxel of a value that each solid has, and air lacks.
+
+    It is exact in z, so a thin plate counts in full, and uses samples × samples points in x and y.
+    """
+    out, near = np.zeros(volume.shape), np.empty(len(solids), np.int64)
+    if solids:
+        _sum_columns(
+            pack(solids), values.astype(float), volume.bounds[0], volume.voxel, samples, near, out
+        )
+    return out

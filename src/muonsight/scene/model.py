@@ -111,6 +111,11 @@ class Scene(Table):
         center = (*self.detector.center, (top + bottom) / 2)
         return Volume(center=center, size=tuple(size // voxel * voxel), voxel=voxel)
 
+    @property
+    def known_objects(self) -> list[Solid]:
+        """The only objects whose material an analysis may use."""
+        return [solid for solid in self.objects if solid.known]
+
     def find(self, name: str) -> Solid:
         """The object of this name."""
         named = {solid.name: solid for solid in self.objects if solid.name}

@@ -1,0 +1,7 @@
+"""The commands that plan a measurement and reproduce the papers."""
+
+from muonsight.cli.arguments import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

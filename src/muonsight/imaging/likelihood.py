@@ -1,0 +1,222 @@
+"""How likely each muon's deflection is, given the matter along its path, and the derivative.
+
+In each projection (angle, offset) is Gaussian with covariance E + s·M: E is the track fits' error, M
+the matter's moments, and s a node of the scale mixture that both projections share. The density is
+divided by the chance that the muon stayed within the bottom plane, since the muons that scatter
+most are the ones that leave it. Angles are in mrad here, to suit single precision.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32 as f32
+
+from muonsight.compiled import inline, kernel
+from muonsight.fastmath import exp2, log2
+from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, scale_nodes, sinking
+from muonsight.physics.typical_matter import variance_per_radiation_length
+from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
+
+MRAD2 = 1e6  # in one rad²
+Matrix = tuple[f32, f32, f32]  # symmetric: angle², angle × offset, offset²
+
+_LOG2_E = 1 / math.log(2)
+# Rows that are no one muon's track. Their density is that of a Gaussian of 0.3 rad and 100 mm.
+_STRAY_DENSITY = 1e-3 / (300**2 * 100e3**2)
+_LEAST_ACCEPTANCE = 0.02
+_AIR_PATH_WEIGHT = 1e-3  # radiation lengths, spread over the volume, that steady the path in air
+_SCRATCH = np.dtype(
+    [
+        *block_type(
+            ["m0", "m1", "m2", "loss", "secant", "variance", "sunk", "density", "a", "b", "c", "kept", "kept_slope"]
+        ).descr,
+        ("scales", np.float32, (NODES, LANES)),
+    ]
+)
+
+
+class Rig(NamedTuple):
+    """What the likelihood needs besides the muons. Lengths are from the volume's centre."""
+
+    mixture: Mixture
+    variance_table: np.ndarray
+    last_plane: f32
+    low_x: f32
+    low_y: f32
+    high_x: f32
+    high_y: f32
+    height: f32  # of the volume
+
+
+@inline
+def _cross(a: Matrix, b: Matrix) -> f32:
+    """tr(adj(a) b). It is twice the determinant when the two are the same."""
+    return a[0] * b[2] + a[2] * b[0] - f32(2) * a[1] * b[1]
+
+
+@inline
+def _matrices(muons: Block, work: Block, i: int) -> tuple[Matrix, Matrix, Matrix]:
+    """M, E and the sum over both projections of the deflection's outer product."""
+    return (
+        (work.m0[i], work.m1[i], work.m2[i]),
+        (muons.noise_0[i], muons.noise_1[i], muons.noise_2[i]),
+        (muons.seen_0[i], muons.seen_1[i], muons.seen_2[i]),
+    )
+
+
+@inline
+def _gather_matter(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
+    """Add the fixed background to the image's moments, and look up each muon's scales."""
+    for i in range(LANES):
+        slope_x = muons.slope_x[i] + muons.kink_x[i] * f32(0.5)
+        slope_y = muons.slope_y[i] + muons.kink_y[i] * f32(0.5)
+        secant = f32(math.sqrt(f32(1) + slope_x * slope_x + slope_y * slope_y))
+        work.secant[i] = secant
+        work.m0[i] = (sums.zeroth[i] + muons.zeroth[i]) * secant
+        work.m1[i] = (sums.first[i] + muons.first[i]) * secant * secant
+        work.m2[i] = (sums.second[i] + muons.second[i]) * secant * secant * secant
+        work.loss[i] = (sums.loss[i] + muons.loss[i]) * secant
+    for i in range(LANES):
+        nodes, factor = scale_nodes(rig.mixture, muons.label[i], work.loss[i])
+        work.variance[i] = variance_per_radiation_length(
+            rig.variance_table, work.m0[i], work.loss[i]
+        )
+        work.sunk[i] = 0
+        for node in range(NODES):
+            work.scales[node, i] = nodes[node] * f32(factor)
+    for node in range(NODES):
+        for i in range(LANES):
+            work.sunk[i] += WEIGHTS[node] * sinking(work.scales[node, i], work.loss[i])
+            work.scales[node, i] *= work.variance[i] * f32(MRAD2)
+    for i in range(LANES):
+        m0, m1, m2 = work.m0[i], work.m1[i], work.m2[i]
+        sunk = work.sunk[i] * f32(math.sqrt(max(m0 * m2 - m1 * m1, f32(0)))) / m0
+        work.sunk[i], work.m1[i] = sunk, m1 - sunk * m0
+        work.m2[i] = m2 - sunk * (f32(2) * m1 - sunk * m0)
+
+
+@inline
+def _add_node(muons: Block, work: Block, node: int, weight: f32) -> None:
+    """Add one Gaussian's density, and the three sums from which the derivative in M is made."""
+    for i in range(LANES):
+        matter, noise, seen = _matrices(muons, work, i)
+        s = work.scales[node, i]
+        # Rounding must not take a determinant below zero where the matter is one thin sheet.
+        matter_det = max(_cross(matter, matter) * f32(0.5), f32(1e-6) * matter[0] * matter[2])
+        inverse = f32(1) / (
+            _cross(noise, noise) * f32(0.5) + s * (_cross(noise, matter) + s * matter_det)
+        )
+        half_chi2 = max(
+            (_cross(noise, seen) + s * _cross(matter, seen)) * inverse * f32(0.5), f32(0)
+        )
+        density = weight * inverse * exp2(max(-half_chi2 * f32(_LOG2_E), f32(-50)))
+        density = density if half_chi2 < f32(34) else f32(0)
+        work.density[i] += density
+        slope = density * (s * inverse)
+        work.a[i] += slope * (f32(1) - half_chi2)
+        work.b[i] += slope * (f32(1) - half_chi2) * s
+        work.c[i] += slope * f32(0.5)
+
+
+@inline
+def _normal_cdf(u: f32) -> tuple[f32, f32]:
+    """Φ(u) and uΦ′(u), from Bowling's logistic form, which is good to 1e-4."""
+    u = min(max(u, f32(-4.5)), f32(4.5))
+    linear, cubic = f32(1.5976) * u, f32(0.070566) * u * u * u
+    share = f32(1) / (f32(1) + exp2(-(linear + cubic) * f32(_LOG2_E)))
+    return share, share * (f32(1) - share) * (linear + f32(3) * cubic)
+
+
+@inline
+def _between(aim: f32, low: f32, high: f32, variance: f32) -> tuple[f32, f32]:
+    """The chance to land between two edges, and its derivative in ln(variance)."""
+    per_mm = f32(1) / f32(math.sqrt(variance))
+    above, above_slope = _normal_cdf((aim - low) * per_mm)
+    below, below_slope = _normal_cdf((high - aim) * per_mm)
+    return above + below - f32(1), f32(-0.5) * (above_slope + below_slope)
+
+
+@inline
+def _spread_at(matrix: Matrix, lever: f32) -> f32:
+    """The variance of the offset, a distance `lever` further along the path."""
+    return matrix[2] + lever * (f32(2) * matrix[1] + lever * matrix[0])
+
+
+@inline
+def _add_acceptance(muons: Block, work: Block, rig: Rig, node: int, weight: f32) -> None:
+    for i in range(LANES):
+        matter, noise, _ = _matrices(muons, work, i)
+        lever = -rig.last_plane * work.secant[i]
+        scattered = work.scales[node, i] * _spread_at(matter, lever)
+        variance = (scattered + _spread_at(noise, lever)) * f32(1 / MRAD2)
+        x, y = incoming_at(muons, i, rig.last_plane)
+        slope_x, slope_y = muons.slope_x[i], muons.slope_y[i]
+        in_x, dx = _between(x, rig.low_x, rig.high_x, variance * (f32(1) + slope_x * slope_x))
+        in_y, dy = _between(y, rig.low_y, rig.high_y, variance * (f32(1) + slope_y * slope_y))
+        work.kept[i] += weight * in_x * in_y
+        work.kept_slope[i] += weight * (dx * in_y + in_x * dy) * work.scales[node, i] / variance
+
+
+@inline
+def _follow_matter(muons: Block, sums: Block, rig: Rig) -> None:
+    """Bend each path where its matter is: through a slab with the same mean and spread."""
+    for i in range(LANES):
+        total = sums.zeroth[i] + muons.zeroth[i] + f32(_AIR_PATH_WEIGHT)
+        middle = (sums.first[i] + muons.first[i]) / total
+        second = sums.second[i] + muons.second[i] + f32(_AIR_PATH_WEIGHT / 12) * rig.height**2
+        muons.middle[i] = middle
+        muons.width[i] = f32(math.sqrt(f32(12) * max(second / total - middle * middle, f32(1e-3))))
+
+
+@kernel
+def _evaluate(
+    blocks: np.ndarray,
+    chosen: np.ndarray,
+    moments: np.ndarray,
+    rig: Rig,
+    scratch: np.ndarray,
+    slopes: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    work = scratch[0]
+    for slot in range(len(chosen)):
+        muons, out = blocks[chosen[slot]], slopes[slot]
+        _gather_matter(muons, moments[slot], rig, work)
+        for i in range(LANES):
+            work.a[i] = work.b[i] = work.c[i] = work.kept_slope[i] = 0
+            work.density[i], work.kept[i] = _STRAY_DENSITY, _LEAST_ACCEPTANCE
+        for node in range(NODES):
+            _add_node(muons, work, node, WEIGHTS[node])
+            _add_acceptance(muons, work, rig, node, WEIGHTS[node])
+        cost = f32(0)
+        for i in range(LANES):
+            matter, noise, seen = _matrices(muons, work, i)
+            real = f32(1) if muons.x[i] < f32(1e7) else f32(0)
+            share, secant = real / work.density[i], work.secant[i]
+            a, b, c = work.a[i] * share, work.b[i] * share, work.c[i] * share
+            escape = real * work.kept_slope[i] * f32(1 / MRAD2) / work.kept[i]
+            lever = -rig.last_plane * secant
+            d0 = a * noise[2] + b * matter[2] + c * seen[2] + escape * lever * lever
+            d1 = f32(2) * (escape * lever - a * noise[1] - b * matter[1] - c * seen[1])
+            d2 = a * noise[0] + b * matter[0] + c * seen[0] + escape
+            sunk = work.sunk[i]
+            d0, d1 = d0 - sunk * (d1 - sunk * d2), d1 - f32(2) * sunk * d2
+            out.zeroth[i], out.first[i], out.second[i] = d0 * secant, d1 * secant**2, d2 * secant**3
+            cost += real * (log2(work.kept[i]) - log2(work.density[i]))
+        costs[slot] = cost / _LOG2_E
+
+
+def evaluate(
+    blocks: np.ndarray, chosen: np.ndarray, moments: np.ndarray, rig: Rig
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each block's negative log-likelihood, and its derivatives in the projector's moments."""
+    costs, slopes = np.empty(len(chosen)), np.empty_like(moments)
+    _evaluate(blocks, chosen, moments, rig, np.empty(1, _SCRATCH), slopes, costs)
+    return costs, slopes
+
+
+@kernel
+def follow_matter(blocks: np.ndarray, chosen: np.ndarray, moments: np.ndarray, rig: Rig) -> None:
+    for slot in range(len(chosen)):
+        _follow_matter(blocks[chosen[slot]], moments[slot], rig)

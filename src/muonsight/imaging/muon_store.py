@@ -1,0 +1,79 @@
+"""The muons that a fit keeps in memory, at 84 bytes each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from muonsight.imaging.known_matter import known_matter, known_moments
+from muonsight.imaging.likelihood import MRAD2, Rig
+from muonsight.imaging.projector import MOMENT_FIELDS
+from muonsight.physics.scale_mixture import Mixture
+from muonsight.physics.typical_matter import variance_table
+from muonsight.scene.model import Scene
+from muonsight.table_files import Columns
+from muonsight.tracking.curves import LANES, curve_columns, to_blocks
+from muonsight.tracking.deflection import deflections, rig_moments
+from muonsight.tracking.matter import Matter
+from muonsight.tracking.momentum import mixture_for, momentum_labels
+from muonsight.tracking.run import Run
+from muonsight.tracking.tracks import IN, OUT, Tracks
+
+_FINEST_ANGLE, _FINEST_OFFSET = 2e-6, 1e-3  # rad and mm: no file's numbers are better than this
+
+
+@dataclass(frozen=True)
+class MuonStore:
+    blocks: np.ndarray
+    count: int
+    rig: Rig
+
+
+def store_muons(run: Run) -> MuonStore:
+    """Keep the muons that cross the volume. The blocks do not depend on how the input is batched."""
+    scene = run.scene
+    mixture, known = mixture_for(run.sample(1), scene), known_matter(scene)
+    blocks: np.ndarray | None = None
+    waiting: Columns = {}
+    count = 0
+    for columns in run.map(lambda tracks: _columns(tracks, scene, mixture, known)):
+        first, count = count // LANES, count + len(columns["x"])
+        if waiting:
+            columns = {name: np.concatenate([waiting[name], columns[name]]) for name in columns}
+        waiting = {name: values[len(values) - count % LANES :] for name, values in columns.items()}
+        new = to_blocks(columns)
+        blocks = np.empty(0, new.dtype) if blocks is None else blocks
+        blocks.resize(first + len(new), refcheck=False)  # in place, so the peak is not doubled
+        blocks[first:] = new
+    assert blocks is not None
+    return MuonStore(blocks, count, _rig(scene, mixture))
+
+
+def _rig(scene: Scene, mixture: Mixture) -> Rig:
+    volume, detector = scene.region, scene.detector
+    corners = (detector.bounds - volume.center[:2]).ravel()
+    lengths = np.r_[min(detector.planes) - volume.center[2], corners, volume.size[2]]
+    return Rig(mixture, variance_table(), *lengths.astype(np.float32))
+
+
+def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
+    """Whether a muon may have crossed the volume, or passed within a voxel of it."""
+    low, high = scene.region.bounds
+    ends = np.array([tracks.at(side, float(z)) for side in (IN, OUT) for z in (low[2], high[2])])
+    low, high = low[:2, None] - scene.region.voxel, high[:2, None] + scene.region.voxel
+    return ((ends.max(axis=0) > low) & (ends.min(axis=0) < high)).all(axis=0)
+
+
+def _columns(tracks: Tracks, scene: Scene, mixture: Mixture, known: Matter) -> Columns:
+    volume, tracks = scene.region, tracks[_near_volume(tracks, scene)]
+    columns = curve_columns(tracks, volume.center, volume.size[2])
+    background = known_moments(columns, known)
+    background[:3] += rig_moments(scene, volume.center[2]).astype(np.float32)[:, None]
+    columns |= dict(zip(MOMENT_FIELDS, background, strict=True))
+
+    seen = deflections(tracks, volume.center[2])
+    products = (seen.angle**2, seen.angle * seen.offset, seen.offset**2)
+    floors = (_FINEST_ANGLE**2, 0.0, _FINEST_OFFSET**2)
+    for term in range(3):
+        columns[f"seen_{term}"] = products[term].sum(axis=0) * MRAD2
+        columns[f"noise_{term}"] = (seen.noise[term] + floors[term]) * MRAD2
+    return {"label": momentum_labels(tracks, mixture)} | columns

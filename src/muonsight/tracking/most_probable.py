@@ -1,0 +1,221 @@
+"""The most probable path through any matter, with its uncertainty.
+
+At a height z the incoming track predicts the state (x, slope) with covariance Σ₁: its fit's error,
+plus the scattering above z. The outgoing track does so with Σ₂, from below. Together they give
+
+    mean = in + Σ₁ (Σ₁ + Σ₂)⁻¹ (out − in)        covariance = Σ₁ − Σ₁ (Σ₁ + Σ₂)⁻¹ Σ₁
+
+For even matter and perfect tracks this is MuTEA's result: the cubic of `curves`, with variance
+T z³(L − z)³/(3L³). Unknown momentum and hard scatters are averaged over, each node of the scale
+mixture weighted by how well it explains the muon's own deflection.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from muonsight.compiled import inline, kernel
+from muonsight.physics.energy_loss import FAST_MUON
+from muonsight.physics.kinematics import p_beta
+from muonsight.physics.materials import material
+from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, energy_left, scale_nodes
+from muonsight.physics.typical_matter import variance_per_radiation_length, variance_table
+from muonsight.scene.model import Scene
+from muonsight.scene.solids import Solid
+from muonsight.tracking.curves import LANES, curve_columns, to_blocks
+from muonsight.tracking.deflection import tracker_scattering
+from muonsight.tracking.matter import (
+    BOTTOM,
+    DENSITY,
+    LOSS,
+    TOP,
+    Matter,
+    matter_of,
+    moments_between,
+    trace,
+)
+from muonsight.tracking.momentum import momentum_labels
+from muonsight.tracking.tracks import IN, OUT, POSITION, SLOPE, Tracks
+
+Matrix = tuple[float, float, float]  # position's variance, covariance, slope's variance
+
+
+class PathModel(NamedTuple):
+    matter: Matter
+    mixture: Mixture
+    variance_table: np.ndarray
+    tracker: np.ndarray  # (IN or OUT, 3): `tracker_scattering`
+    ends: np.ndarray  # the inner planes' heights above the origin
+    air: float  # 1/X0 in 1/mm
+
+
+def path_model(scene: Scene, mixture: Mixture, density: np.ndarray | None) -> PathModel:
+    """Paths through the scene's known objects, plus an image of 1/X0 in 1/m if there is one."""
+    detector, volume, solids = scene.detector, scene.region, scene.known_objects
+    if detector.thickness:
+        inner_plane = Solid(
+            shape="box",
+            material=detector.material,
+            density=detector.density,
+            center=(*detector.center, scene.gap[IN] - detector.thickness / 2),
+            size=(*detector.size, detector.thickness),
+        )
+        solids = [*solids, inner_plane]
+    faces = volume.bounds[0, 2] + volume.voxel * np.arange(volume.shape[2] + 1)
+    return PathModel(
+        matter_of(scene, solids, np.r_[scene.gap, faces], density),
+        mixture,
+        variance_table(),
+        np.array([tracker_scattering(scene, side) for side in (IN, OUT)]),
+        np.array(scene.gap) - volume.center[2],
+        1 / material("air").radiation_length,
+    )
+
+
+@inline
+def _carried(matrix: np.ndarray, depth: float) -> Matrix:
+    """A covariance of (position, slope), a depth further down."""
+    shared = matrix[1] + depth * matrix[2]
+    return matrix[0] + depth * (matrix[1] + shared), shared, matrix[2]
+
+
+@inline
+def _plus(a: Matrix, scale: float, b: Matrix) -> Matrix:
+    return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
+
+
+@inline
+def _weigh_by_slowing(
+    model: PathModel, segments: np.ndarray, kinetic: float, secant: float
+) -> tuple[float, float]:
+    """Shift scattering towards the end of the path, where the muon is slower, keeping its sum.
+
+    Returns the path's radiation lengths and the energy lost on it.
+    """
+    plain = weighted = loss = 0.0
+    for segment in segments:
+        length = (segment[TOP] - segment[BOTTOM]) * secant
+        before = p_beta(energy_left(kinetic, loss))
+        loss += segment[LOSS] * length
+        plain += (segment[DENSITY] + model.air) * length
+        segment[DENSITY] = (segment[DENSITY] + model.air) / (
+            before * p_beta(energy_left(kinetic, loss))
+        )
+        weighted += segment[DENSITY] * length
+    for segment in segments:
+        segment[DENSITY] *= plain / weighted
+    return plain, loss
+
+
+@inline
+def _scattering(model: PathModel, segments: np.ndarray, side: int, height: float) -> Matrix:
+    """The scattering, in radiation lengths, between one side's hits and a height."""
+    total = _carried(model.tracker[side], model.ends[side] - height)
+    for segment in segments:
+        top, bottom = segment[TOP] - height, segment[BOTTOM] - height
+        top, bottom = (top, max(bottom, 0.0)) if side == IN else (min(top, 0.0), bottom)
+        if top > bottom:
+            total = _plus(total, 1.0, moments_between(segment[DENSITY], top, bottom)[::-1])
+    return total
+
+
+@inline
+def _combine(
+    above: Matrix, below: Matrix, gap: float, kink: float
+) -> tuple[float, float, float, float, float]:
+    """The shifts of position and slope from the incoming track, their variances, and ln density."""
+    a, b, c = _plus(above, 1.0, below)
+    det = max(a * c - b * b, 1e-12 * a * c)
+    u, v = (c * gap - b * kink) / det, (a * kink - b * gap) / det
+    p, q, r = above
+    position_variance = p - (c * p * p - 2 * b * p * q + a * q * q) / det
+    slope_variance = r - (c * q * q - 2 * b * q * r + a * r * r) / det
+    log_density = -0.5 * (gap * u + kink * v + math.log(det))
+    return p * u + q * v, q * u + r * v, position_variance, slope_variance, log_density
+
+
+@kernel
+def _estimate(
+    model: PathModel,
+    blocks: np.ndarray,
+    lines: np.ndarray,
+    errors: np.ndarray,
+    labels: np.ndarray,
+    heights: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
+    by_node: np.ndarray,
+    chances: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for muon in range(len(labels)):
+        segments = scratch[1][: trace(model.matter, blocks[muon // LANES], muon % LANES, *scratch)]
+        secant = math.sqrt(1.0 + lines[IN, 0, SLOPE, muon] ** 2 + lines[IN, 1, SLOPE, muon] ** 2)
+        kinetic = float(labels[muon]) if model.mixture.exact else FAST_MUON
+        thickness, loss = _weigh_by_slowing(model, segments, kinetic, secant)
+        nodes, factor = scale_nodes(model.mixture, labels[muon], loss)
+        factor *= variance_per_radiation_length(model.variance_table, thickness, loss)
+        for level, height in enumerate(heights):
+            above, below = (
+                _scattering(model, segments, IN, height),
+                _scattering(model, segments, OUT, height),
+            )
+            depth_in, depth_out = model.ends[IN] - height, model.ends[OUT] - height
+            chances[:] = 0
+            for axis in range(2):
+                slope, slope_out = lines[IN, axis, SLOPE, muon], lines[OUT, axis, SLOPE, muon]
+                start = lines[IN, axis, POSITION, muon] + slope * depth_in
+                gap = lines[OUT, axis, POSITION, muon] + slope_out * depth_out - start
+                error_in = _carried(errors[IN, axis, :, muon], depth_in)
+                error_out = _carried(errors[OUT, axis, :, muon], depth_out)
+                # A slope's variance per radiation length of height, for an inclined muon.
+                tilt = secant**3 * (1 + slope * slope)
+                for node in range(NODES):
+                    s = nodes[node] * factor * tilt
+                    shift, turn, position_variance, slope_variance, log_density = _combine(
+                        _plus(error_in, s, above),
+                        _plus(error_out, s, below),
+                        gap,
+                        slope_out - slope,
+                    )
+                    result = by_node[node, axis]
+                    result[0], result[1] = start + shift, slope + turn
+                    result[2] = math.sqrt(max(position_variance, 0.0))
+                    result[3] = math.sqrt(max(slope_variance, 0.0))
+                    chances[node] += log_density
+            _average(by_node, chances, out[:, :, muon, level])
+
+
+@inline
+def _average(by_node: np.ndarray, log_densities: np.ndarray, out: np.ndarray) -> None:
+    best, total = log_densities.max(), 0.0
+    out[:] = 0
+    for node in range(NODES):
+        weight = WEIGHTS[node] * math.exp(log_densities[node] - best)
+        total += weight
+        for axis in range(2):
+            for quantity in range(4):
+                out[quantity, axis] += weight * by_node[node, axis, quantity]
+    for axis in range(2):
+        for quantity in range(4):
+            out[quantity, axis] /= total
+
+
+def most_probable_path(tracks: Tracks, heights: np.ndarray, model: PathModel) -> np.ndarray:
+    """Position, slope per mm of depth, and their two sigmas: (quantity, x or y, muon, height)."""
+    matter = model.matter
+    blocks = to_blocks(curve_columns(tracks, matter.origin.tolist(), -2 * matter.corner[2]))
+    out = np.empty((4, 2, len(tracks), len(heights)))
+    _estimate(
+        model,
+        blocks,
+        tracks.lines,
+        tracks.errors,
+        momentum_labels(tracks, model.mixture),
+        heights - matter.origin[2],
+        matter.scratch(),
+        np.empty((NODES, 2, 4)),
+        np.empty(NODES),
+        out,
+    )
+    return out
