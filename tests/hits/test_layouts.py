@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from straight_tracks import PLANES, long, scene_of, text, tracks, wide
 
-from muonsight import InputError, read_hits
+from muonsight import InputError, load_scene, read_hits
 from muonsight.hits import source
+from muonsight.hits.reading import find_layouts
 
 POINTS = tracks()
 MOMENTA = np.linspace(500, 9000, 300)
@@ -241,3 +242,23 @@ def test_files_must_agree_on_momentum(tmp_path):
     (tmp_path / "b.csv").write_text(text(wide(POINTS) | {"p": MOMENTA}))
     with pytest.raises(InputError, match=r"a.csv has none, and .*b.csv has momentum"):
         assert_read([tmp_path / "a.csv", tmp_path / "b.csv"])
+
+
+@pytest.mark.parametrize(
+    ("scales", "warning"), [([1, 1, -1], "point down"), ([0.1, 0.1, 1], "the unit of x and y")]
+)
+def test_what_could_be_read_another_way_gets_a_warning(scales, warning):
+    (layout,) = find_layouts(wide(POINTS * np.c_[scales]), load_scene(scene_of()))
+    assert [warning in doubt for doubt in layout.doubts] == [True]
+
+
+def test_a_dead_plane_in_a_long_table():
+    points = POINTS.copy()
+    points[1, :2] = np.nan
+    assert_read(long(points), points)
+
+
+@pytest.mark.parametrize("hits", [None, {}, [], [[1.0, 2.0]], {"x0": 1.0}])
+def test_things_that_are_no_table(hits):
+    with pytest.raises(InputError, match="give the hits as"):
+        read_hits(hits, scene_of())

@@ -89,7 +89,7 @@ def examine(
         values[np.isin(values, sentinels) | np.isinf(values)] = np.nan
     z[np.isnan(x) & np.isnan(y) | np.isinf(z)] = np.nan
     if np.isnan(x).all() or np.isnan(y).all():
-        raise InputError(f"{label}: the first rows of {naming} hold no numbers. Check the file.")
+        raise InputError(f"{label}: {listed(naming.lengths, 4)} hold no numbers in the first rows.")
     if not stated.axes and not stated.x and not are_levels(z):
         for axes, values in zip(_OTHER_AXES, (y, x), strict=True):
             if are_levels(values) and np.isfinite(z).any():
@@ -144,7 +144,8 @@ def _choose(
         f"{widest.label} has no columns of x and y positions on four or more planes, so no image "
         f"can be made. It has {listed(stated.columns or widest.names, 8)}. Raw channels, strip "
         "numbers or times must first be turned into positions with the detector's channel map. "
-        "If the positions go by other names, list them in the scene, one for each plane:"
+        "A table with one row a hit needs a column of event numbers, named as `event`. If the "
+        "positions go by other names, list them in the scene, one for each plane:"
         + lines_to_add(x=["NAME", "..."], y=["NAME", "..."])
     )
 

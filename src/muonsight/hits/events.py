@@ -13,7 +13,7 @@ from muonsight.hits.table import Crowd
 from muonsight.scene.detector import MAX_PLANES
 from muonsight.table_files import Columns
 
-MAX_UNSORTED_ROWS = 10_000_000
+MAX_UNSORTED_ROWS = 6_000_000
 _HEAD_ROWS = 2**16
 _FEWEST_TRACKS = 10
 
@@ -79,8 +79,7 @@ def _sorted(source: Source, names: Sequence[str]) -> Iterator[Columns]:
                 f"{source.label}: an event's rows are not together, and the table is past the "
                 f"limit of {MAX_UNSORTED_ROWS:,} rows for that. Sort it by {names[0]}."
             )
-    table = _joined(parts, names)
-    del parts
+    table = {name: np.concatenate([part.pop(name) for part in parts]) for name in set(names)}
     order = np.argsort(table[names[0]], kind="stable")
     for start in range(0, count, BATCH):
         yield {name: values[order[start : start + BATCH]] for name, values in table.items()}
@@ -91,6 +90,8 @@ def study_events(source: Source, naming: Naming) -> tuple[Events, list[np.ndarra
     event = str(naming.event)
     names = [event, *naming.plane, *naming.lengths]
     head = source.head(names, _HEAD_ROWS)
+    if np.isnan(head[event]).all():
+        raise InputError(f"{source.label}: column {event} holds no numbers. Number the events.")
     in_order = _in_order(head[event])
     if not in_order:
         head = next(_sorted(source, names))

@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,8 @@ from muonsight.hits.source import (
 from muonsight.hits.text import text_table
 from muonsight.table_files import Columns
 
+NOT_HITS = "give the hits as paths, a polars or pandas frame, a dict of arrays, or an array."
+
 
 def tables_in_file(path: Path) -> list[Source]:
     """Every table in a file, whose first bytes tell its format."""
@@ -44,9 +46,13 @@ def table_in_memory(hits: Any) -> Source:
     label = "the hit table"
     if isinstance(hits, np.ndarray):
         return from_array(label, hits)
-    names = list(hits.columns if hasattr(hits, "columns") else hits)
-    table = from_arrays(label, {str(name): np.asanyarray(hits[name]) for name in names})
-    return replace(table, has_header=not all(isinstance(name, int) for name in names))
+    if isinstance(hits, Mapping) or hasattr(hits, "to_numpy"):
+        names = list(hits if isinstance(hits, Mapping) else hits.columns)
+        arrays = {str(name): np.asanyarray(hits[name]) for name in names}
+        if columns := {name: array for name, array in arrays.items() if array.ndim}:
+            has_header = not all(isinstance(name, int) for name in names)
+            return replace(from_arrays(label, columns), has_header=has_header)
+    raise InputError(NOT_HITS)
 
 
 def _gzip(path: Path) -> list[Source]:

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from muonsight.errors import InputError
-from muonsight.hits.names import lines_to_add
+from muonsight.hits.names import MIN_PLANES, lines_to_add
 from muonsight.scene.detector import Detector
 from muonsight.scene.hit_format import MM_PER_UNIT
 
@@ -14,7 +14,7 @@ _NINES = np.outer([-1, 1], [99, 999, 9999, 99999, 999999]).ravel()
 _ROUND_MARKS = (0, -1, -100, -1000, -10000)
 _SHIFTED_SLACK = 0.1  # of a plane's reach: with the origin free, only a close match counts
 _FILLED = (0.85, 1.15)  # how far hits reach, over how far the planes do, if they fill them
-_TOO_NARROW = 0.125  # hits that reach less far could as well be in the next larger unit
+TOO_NARROW = 0.125  # hits that reach less far could as well be in the next larger unit
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def frame_from_depths(
     def share_on_planes(frame: Frame) -> float:
         planes = detector.plane_at(z * frame.scale * frame.up)
         counts = np.bincount(planes[planes >= 0], minlength=len(detector.planes))
-        return float(counts.sum() / len(z)) if counts.all() else 0.0
+        return float(counts.sum() / len(z)) if np.count_nonzero(counts) >= MIN_PLANES else 0.0
 
     options = product([unit] if unit else MM_PER_UNIT, [up] if up else [1.0, -1.0])
     best = max((Frame(name, sign) for name, sign in options), key=share_on_planes)
@@ -134,7 +134,7 @@ def unit_from_extent(label: str, across: np.ndarray, detector: Detector) -> str:
     """The unit in which (x or y, hit) values fill the planes, for a file with no heights."""
     reach = np.nanquantile(abs(across), 0.995, axis=1)
     filled = (reach / abs(detector.bounds).max(axis=0)).max()
-    if _TOO_NARROW < filled < 1 / _TOO_NARROW:
+    if TOO_NARROW < filled < 1 / TOO_NARROW:
         return "mm"
     unit = min(MM_PER_UNIT, key=lambda name: abs(np.log(filled * MM_PER_UNIT[name] + 1e-30)))
     if _FILLED[0] < filled * MM_PER_UNIT[unit] < _FILLED[1]:

@@ -1,13 +1,19 @@
 """Fitting a table's contents to a scene, and saying what was found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from muonsight.errors import InputError
 from muonsight.hits.contents import HEAD_ROWS, Contents, Head
-from muonsight.hits.frame import Frame, frame_from_depths, frame_from_heights, unit_from_extent
+from muonsight.hits.frame import (
+    TOO_NARROW,
+    Frame,
+    frame_from_depths,
+    frame_from_heights,
+    unit_from_extent,
+)
 from muonsight.hits.momentum import MomentumColumn, find_momentum, note_on_absence
 from muonsight.hits.names import lines_to_add
 from muonsight.hits.remarks import Remarks
@@ -26,7 +32,7 @@ class Layout:
     has_heights: bool
     by_number: bool  # whether columns or plane numbers tell the planes apart, rather than heights
     momentum: MomentumColumn | None
-    flip_is_doubtful: bool  # z is turned over, and the scene did not ask for it
+    doubts: tuple[str, ...]  # warnings about what could also be read another way
 
     @property
     def notes(self) -> list[str]:
@@ -49,13 +55,8 @@ class Layout:
 
 def describe_layouts(layouts: Sequence[Layout]) -> Remarks:
     """How a run's tables are read, with each thing said once."""
-    remarks = Remarks(list(dict.fromkeys(note for layout in layouts for note in layout.notes)))
-    if any(layout.flip_is_doubtful for layout in layouts):
-        remarks.warnings.append(
-            "The file's z is the opposite of the scene's, so it is taken to point down. If it "
-            "points up, and the planes are numbered from the other end, reverse `planes`."
-        )
-    return remarks
+    notes = dict.fromkeys(note for layout in layouts for note in layout.notes)
+    return Remarks([*notes], [*dict.fromkeys(text for layout in layouts for text in layout.doubts)])
 
 
 def find_layout(contents: Contents, head: Head, scene: Scene) -> Layout:
@@ -93,8 +94,8 @@ def find_layout(contents: Contents, head: Head, scene: Scene) -> Layout:
             '2000, 3700, 7800]`, or ignore them with `momentum = "-"` under [hits].'
         )
     has_heights = levels is not None or not by_number
-    doubtful = frame.up < 0 and not stated.axes
-    return Layout(contents, frame, (signs[0], signs[1]), has_heights, by_number, momentum, doubtful)
+    doubts = tuple(_doubts(across, frame, scene))
+    return Layout(contents, frame, (signs[0], signs[1]), has_heights, by_number, momentum, doubts)
 
 
 def _check_extent(label: str, across: np.ndarray, unit: str, scene: Scene) -> None:
@@ -108,3 +109,17 @@ def _check_extent(label: str, across: np.ndarray, unit: str, scene: Scene) -> No
                 f"Read in {unit}, they span {name} = {first:.4g} to {last:.4g} mm. Correct `size` "
                 "and `center` under [detector], or `unit` or `missing` under [hits]."
             )
+
+
+def _doubts(across: np.ndarray, frame: Frame, scene: Scene) -> Iterator[str]:
+    if frame.up < 0 and not scene.hits.axes:
+        yield (
+            "The file's z is the opposite of the scene's, so it is taken to point down. If it "
+            "points up, and the planes are numbered from the other end, reverse `planes`."
+        )
+    spans = np.ptp(np.nanquantile(across, [0.005, 0.995], axis=1), axis=0) * frame.scale
+    if (spans < TOO_NARROW * np.array(scene.detector.size)).all():
+        yield (
+            f"Read in {frame.unit}, the hits cover only a small part of the planes. Unless they "
+            "are a beam's, check `size`, and the unit of x and y."
+        )

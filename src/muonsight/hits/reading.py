@@ -12,6 +12,7 @@ from muonsight.errors import InputError
 from muonsight.feedback import report_progress
 from muonsight.hits.contents import examine
 from muonsight.hits.events import Events, place_hits, starts
+from muonsight.hits.formats import NOT_HITS
 from muonsight.hits.layout import Layout, find_layout
 from muonsight.hits.names import listed
 from muonsight.hits.source import DAMAGED
@@ -37,7 +38,7 @@ def input_files(hits: HitsLike) -> list[Path]:
     if not isinstance(hits, Sequence):
         return []
     if not hits or not all(isinstance(file, str | os.PathLike) for file in hits):
-        raise InputError("give the hits as one or more paths, a data frame, or arrays.")
+        raise InputError(NOT_HITS)
     return [Path(file) for file in hits]
 
 

@@ -10,6 +10,7 @@ from muonsight.errors import InputError
 from muonsight.hits.contents import Contents, Head, OtherAxisError, examine
 from muonsight.hits.frame import spacing_shares
 from muonsight.hits.names import MIN_PLANES
+from muonsight.scene.detector import Detector
 from muonsight.scene.files import checked
 from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat
 
@@ -31,7 +32,9 @@ def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingSce
     """Fill in what the `given` settings, from the scene called `label`, leave out."""
     detector, stated, remarks = dict(given.get("detector", {})), dict(given.get("hits", {})), []
 
-    planes = len(detector["planes"]) if "planes" in detector else None
+    planes = None
+    if "planes" in detector:
+        planes = len(checked(Detector, {"size": (1, 1)} | detector, f"{label}: [detector]").planes)
     hit_format = checked(HitFormat, stated, f"{label}: [hits]")
     try:
         contents, head = examine(table, hit_format, planes)
@@ -107,8 +110,8 @@ def _proportions(contents: Contents, head: Head) -> np.ndarray:
     shares = spacing_shares(np.concatenate([head.x, head.y], axis=1))
     if contents.events or not ((shares > 0) & (shares < 1)).all():
         raise InputError(
-            f"{contents.source.label} has {contents.naming}, but no heights. Give them in mm, in "
-            "the order of the file's plane numbers, with --planes."
+            f"{contents.source.label} has {contents.naming}, but not a height for each plane. "
+            "Give them in mm, in the order of the file's plane numbers, with --planes."
         )
     gaps = np.cumprod([1, *((1 - shares) / shares)])
     return 1 - np.r_[0, np.cumsum(gaps)] / gaps.sum()

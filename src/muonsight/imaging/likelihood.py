@@ -29,7 +29,21 @@ _AIR_PATH_WEIGHT = 1e-3  # radiation lengths, spread over the volume, that stead
 _SCRATCH = np.dtype(
     [
         *block_type(
-            ["m0", "m1", "m2", "loss", "secant", "variance", "sunk", "density", "a", "b", "c", "kept", "kept_slope"]
+            [
+                "m0",
+                "m1",
+                "m2",
+                "loss",
+                "secant",
+                "variance",
+                "sunk",
+                "density",
+                "a",
+                "b",
+                "c",
+                "kept",
+                "kept_slope",
+            ]
         ).descr,
         ("scales", np.float32, (NODES, LANES)),
     ]
