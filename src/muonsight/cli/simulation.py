@@ -1,6 +1,6 @@
 """The command that makes hits."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import muonsight
@@ -15,9 +15,16 @@ def simulate(options: Namespace) -> None:
         hours=options.hours,
         seed=options.seed,
         through=options.through,
+        engine=options.engine,
         output=options.output,
     )
     print(f"{options.output}: {exposure.muons:,} muons, {exposure.hours:.4g} hours of exposure")
+
+
+def add_engine(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--engine", default="fast", help="fast (the default), or geant4 from the extra `geant4`"
+    )
 
 
 def register(commands: Commands) -> None:
@@ -30,4 +37,5 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--through", metavar="NAME", help="only muons aimed through this object's top and bottom"
     )
+    add_engine(parser)
     add_output(parser, "a .parquet, .csv or .csv.gz file")

@@ -1,5 +1,6 @@
 """The fast engine: batches of recorded muons for a scene and a seed."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,9 @@ from muonsight.simulation import streams
 from muonsight.simulation.primaries import Primaries, primaries
 from muonsight.simulation.transport import Scratch, transport
 from muonsight.simulation.world import World, build_world
+from muonsight.threads import ordered_map
+
+_BATCH_VALUES = 2**21
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,18 @@ class FastEngine:
         key = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
         return cls(source, build_world(scene), key, len(scene.detector.planes) + len(scene.probes))
 
+    @property
+    def largest_batch(self) -> int:
+        return _BATCH_VALUES // (2 * self.records)
+
+    def run_all(self, ranges: Iterable[range]) -> Iterator[tuple[range, Batch]]:
+        return ordered_map(lambda draws: (draws, self.run(draws)), ranges)
+
+    def scratch(self) -> Scratch:
+        # The stream is padded so that two threads' streams never share a cache line.
+        stream, near = np.empty(32, np.uint64)[16:], np.empty(len(self.world.solids) + 16, np.int64)
+        return Scratch(stream, streams.normal_quantiles(), near)
+
     def run(self, draws: range) -> Batch:
         """The muons that a range of draws gives. They do not depend on how draws are batched."""
         size = len(draws)
@@ -45,14 +61,12 @@ class FastEngine:
             np.empty(size, np.float32),
             np.empty(size, np.int64),
         )
-        # The stream is padded so that two threads' streams never share a cache line.
-        stream, near = np.empty(32, np.uint64)[16:], np.empty(len(self.world.solids) + 16, np.int64)
         rows = transport(
             self.source,
             self.world,
             self.key,
             draws.start,
-            Scratch(stream, streams.normal_quantiles(), near),
+            self.scratch(),
             np.empty((self.records, 2)),
             batch.positions,
             batch.momenta,

@@ -15,13 +15,15 @@ from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 from muonsight.simulation.fast import Batch, FastEngine
 from muonsight.table_files import SUFFIXES, Columns, collect, write_table
-from muonsight.threads import ordered_map
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from muonsight.simulation.geant4 import Geant4Engine
+
 MAX_MUONS = 10**10
-_SMALLEST_BATCH, _BATCH_VALUES = 2**12, 2**21
+ENGINES = ("fast", "geant4")
+_SMALLEST_BATCH = 2**12
 _PATIENCE = 2**22  # draws without one recorded muon, after which none is expected
 
 
@@ -41,6 +43,7 @@ def simulate(
     hours: float | None = ...,
     seed: int = ...,
     through: str | None = ...,
+    engine: str = ...,
     output: None = ...,
 ) -> "pl.DataFrame": ...
 
@@ -53,6 +56,7 @@ def simulate(
     hours: float | None = ...,
     seed: int = ...,
     through: str | None = ...,
+    engine: str = ...,
     output: PathLike,
 ) -> Exposure: ...
 
@@ -64,20 +68,21 @@ def simulate(
     hours: float | None = None,
     seed: int = 0,
     through: str | None = None,
+    engine: str = "fast",
     output: PathLike | None = None,
 ) -> "pl.DataFrame | Exposure":
     """Simulate the hits that a scene's detector records.
 
     Give either `muons`, the number of rows, or `hours` of real exposure. `through` names an
-    object, and sends only the muons aimed through its top and its bottom.
+    object, and sends only the muons aimed through its top and its bottom. `engine` is "fast", or
+    "geant4" for Geant4's transport of the same muons.
 
     Returns the hits as a data frame. With `output`, a Parquet or CSV file, it writes them batch by
     batch in constant memory and returns the exposure.
     """
     scene, exposure = load_scene(scene), Exposure()
-    tables = (
-        _table(scene, batch) for batch in batches(scene, muons, hours, seed, through, exposure)
-    )
+    recorded = batches(scene, muons, hours, seed, through, exposure, engine)
+    tables = (_table(scene, batch) for batch in recorded)
     if output is not None:
         write_table(tables, checked_output(output, SUFFIXES, [scene.path, scene.source.file]))
         return exposure
@@ -93,10 +98,11 @@ def batches(
     seed: int,
     through: str | None,
     exposure: Exposure,
+    engine_name: str = "fast",
 ) -> Iterator[Batch]:
     """Yield at least one batch, and keep `exposure` up to date."""
     _check_request(muons, hours, seed)
-    engine = FastEngine.build(scene, seed, through)
+    engine = _engine(engine_name, scene, seed, through)
     per_hour = engine.source.draws_per_second * SECONDS_PER_HOUR
     if per_hour == 0:
         raise _nothing_recorded(scene)
@@ -104,11 +110,8 @@ def batches(
         raise InputError(f"{hours:g} hours is past the limit of {MAX_MUONS:,} muons. Ask for less.")
     total = int(np.random.default_rng(seed).poisson(hours * per_hour)) if hours else None
 
-    drawn = 0
-    for size, batch in ordered_map(
-        lambda draws: (len(draws), engine.run(draws)), _ranges(total, engine.records)
-    ):
-        batch, drawn = batch.head(muons - exposure.muons) if muons else batch, drawn + size
+    for draws, batch in engine.run_all(_ranges(total, engine.largest_batch)):
+        batch, drawn = batch.head(muons - exposure.muons) if muons else batch, draws.stop
         exposure.muons += len(batch)
         exposure.hours = hours or (int(batch.draws[-1]) + 1 if len(batch) else drawn) / per_hour
         if not exposure.muons and drawn > _PATIENCE:
@@ -117,6 +120,17 @@ def batches(
         yield batch
         if exposure.muons == muons:
             return
+
+
+def _engine(name: str, scene: Scene, seed: int, through: str | None) -> "FastEngine | Geant4Engine":
+    if name not in ENGINES:
+        raise InputError(f"the engine must be {' or '.join(ENGINES)}, not {name!r}.")
+    fast = FastEngine.build(scene, seed, through)
+    if name == "fast":
+        return fast
+    from muonsight.simulation.geant4 import Geant4Engine
+
+    return Geant4Engine(scene, fast)
 
 
 def _check_request(muons: int | None, hours: float | None, seed: int) -> None:
@@ -137,9 +151,9 @@ def _nothing_recorded(scene: Scene) -> InputError:
     )
 
 
-def _ranges(total: int | None, records: int) -> Iterator[range]:
+def _ranges(total: int | None, largest: int) -> Iterator[range]:
     """Ranges of draws that start small, so that a small job wastes little, and then grow."""
-    start, size, largest = 0, _SMALLEST_BATCH, max(_BATCH_VALUES // (2 * records), _SMALLEST_BATCH)
+    start, size = 0, min(_SMALLEST_BATCH, largest)
     while total is None or start + size < total:
         yield range(start, start + size)
         start, size = start + size, min(size + size // 2, largest)

@@ -187,18 +187,24 @@ def _follow(world: World, line: Line, kinetic: float, scratch: Scratch, seen: np
                 secant = _secant(line)
             if kinetic < STOPPED or secant > 1 / _FLATTEST_COS:
                 return False
-        record = world.records[level]
-        if record != NO_RECORD:
-            low, high = world.plane_bounds[0], world.plane_bounds[1]
-            inside = low[0] <= line[0] <= high[0] and low[1] <= line[1] <= high[1]
-            if is_plane(world, record) and not inside:
-                return False
-            seen[record, 0], seen[record, 1] = line[0], line[1]
+        if not pass_level(world, level, line[0], line[1], seen):
+            return False
     return True
 
 
 @inline
-def _measure(world: World, seen: np.ndarray, scratch: Scratch) -> bool:
+def pass_level(world: World, level: int, x: float, y: float, seen: np.ndarray) -> bool:
+    """Note where a muon crosses a level that records. False if it misses a plane."""
+    record = world.records[level]
+    if record == NO_RECORD:
+        return True
+    seen[record, 0], seen[record, 1] = x, y
+    low, high = world.plane_bounds[0], world.plane_bounds[1]
+    return (low[0] <= x <= high[0] and low[1] <= y <= high[1]) or not is_plane(world, record)
+
+
+@inline
+def measure(world: World, seen: np.ndarray, scratch: Scratch) -> bool:
     """Blur and drop hits as the planes would. False if a side is left with fewer than two."""
     above = below = 0
     for plane in range(len(world.efficiencies)):
@@ -238,7 +244,7 @@ def transport(
         line, momentum = draw(source, scratch.stream)
         if momentum == 0 or not _follow(world, line, kinetic_energy(momentum), scratch, seen):
             continue
-        if _measure(world, seen, scratch):
+        if measure(world, seen, scratch):
             for record in range(len(seen)):
                 positions[record, 0, rows] = seen[record, 0]
                 positions[record, 1, rows] = seen[record, 1]
