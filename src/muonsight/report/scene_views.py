@@ -1,0 +1,65 @@
+"""A scene in 3D, alone or with hits or paths."""
+
+from typing import Any
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.hits.reading import HitsLike, label_of, read_hits
+from muonsight.report.markup import Html
+from muonsight.report.meshes import solid_edges
+from muonsight.report.space import GREY, Space, box, colour
+from muonsight.scene.model import Scene
+
+_PLANE, _MUON = "#5b7fa6", "#a3153b"
+
+
+def scene_view(scene: Scene) -> Html:
+    return _scene_space(scene).figure("The planes, the volume to image (black) and the objects.")
+
+
+def hits_view(hits: HitsLike, scene: Scene, muons: int) -> Html:
+    batch = next((batch for batch in read_hits(hits, scene) if len(batch)), None)
+    if batch is None:
+        raise InputError(f"{label_of(hits)} has no row that can be read. Try `inspect` on it.")
+    heights = np.broadcast_to(batch.heights[:, :1], batch.positions[:, :1].shape)
+    points = np.concatenate([batch.positions, heights], axis=1)[np.r_[scene.sides], :, :muons]
+    lines = [muon[np.isfinite(muon).all(axis=1)] for muon in points.transpose(2, 0, 1)]
+    space = _scene_space(scene)
+    space.add_lines(lines, _MUON, 0.3, dots=True)
+    return space.figure(f"The hits of the first {len(lines):,} muons.")
+
+
+def paths_view(paths: Any, scene: Scene | None, muons: int) -> Html:
+    """`paths` is a data frame with the columns muon, x, y and z."""
+    numbers = np.asarray(paths["muon"])
+    points = np.column_stack([np.asarray(paths[axis], float) for axis in "xyz"])
+    finite = np.isfinite(points).all(axis=1)
+    if not finite.any():
+        raise InputError("there is no path to draw. Check that the table has rows.")
+    rows = np.flatnonzero(finite & (numbers <= np.unique(numbers[finite])[:muons][-1]))
+    rows = rows[np.lexsort((-points[rows, 2], numbers[rows]))]
+    lines = np.split(points[rows], np.flatnonzero(np.diff(numbers[rows])) + 1)
+    extent = np.array([points[rows].min(axis=0) - 1, points[rows].max(axis=0) + 1])
+    space = _scene_space(scene) if scene else Space(extent)
+    space.add_lines(lines, _MUON, 0.5, dots=len(lines[0]) == 1)
+    return space.figure(f"The paths of the first {len(lines):,} muons.")
+
+
+def _scene_space(scene: Scene) -> Space:
+    detector, volume = scene.detector, scene.region
+    planes = [box((*detector.center, z), (*detector.size, 0)) for z in detector.planes]
+    corners = np.concatenate([solid.bounds for solid in (*planes, *scene.objects)])
+    space = Space(np.array([corners.min(axis=0), corners.max(axis=0)]))
+    for plane in planes:
+        space.add_solid(plane, _PLANE, 0.05)
+    space.add_lines(solid_edges(box(volume.center, volume.size)), "#000000", 0.45)
+
+    materials = list(dict.fromkeys(solid.material for solid in scene.objects if not solid.known))
+    for solid in scene.objects:
+        own = GREY if solid.known else colour(materials.index(solid.material))
+        is_faint = solid.known or (solid.has_material and solid.matter.is_gas)
+        space.add_solid(solid, own, 0.12 if is_faint else 0.45)
+        top = (*solid.center[:2], solid.bounds[1, 2])
+        space.add_label(f"{solid.name}: {solid.material}".removeprefix(": "), top, own)
+    return space

@@ -1,0 +1,114 @@
+"""`show`: any of muonsight's objects as a page to look at."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from muonsight.errors import InputError
+from muonsight.outputs import PathLike, checked_output
+from muonsight.report.image_views import slice_views, space_view
+from muonsight.report.markup import document, save_page, tag
+from muonsight.report.page import report_page
+from muonsight.report.scene_views import hits_view, paths_view, scene_view
+from muonsight.scene.files import SceneLike, load_scene
+from muonsight.scene.model import Scene
+
+_PATH_COLUMNS = {"muon", "x", "y", "z"}
+_ONE_VIEW, _MANY_VIEWS = 640, 900  # heights in a notebook, in pixels
+
+
+@dataclass(frozen=True, repr=False)
+class Page:
+    """A page that needs no network. A notebook draws it as the value of a cell."""
+
+    html: str
+    height: int
+
+    def __repr__(self) -> str:
+        return "<muonsight page: give show() an `output` to open it in a browser>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        style = f"width: 100%; height: {self.height}px; border: 0"
+        return tag("iframe", srcdoc=self.html, sandbox="allow-scripts", style=style)
+
+
+def show(
+    thing: Any, scene: SceneLike | None = None, *, muons: int = 50, output: PathLike | None = None
+) -> Page:
+    """Draw a scene, hits, paths, an image or the result of `analyze`, or the files that hold them.
+
+    Hits need their `scene`, and paths may have it. Of either, the first `muons` are drawn.
+    `output` names an HTML file to write.
+    """
+    if muons < 1:
+        raise InputError(f"muons must be 1 or more, not {muons}.")
+    path = None if output is None else checked_output(output, [".html"], [thing, scene])
+    if isinstance(thing, str | os.PathLike):
+        page = _file_page(Path(thing), scene, muons)
+    else:
+        page = _object_page(thing, scene, muons)
+    if path:
+        save_page(page.html, path)
+    return page
+
+
+def _file_page(path: Path, scene: SceneLike | None, muons: int) -> Page:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check its name.")
+    if (results := path / "results.json").exists():
+        try:
+            found = json.loads(results.read_bytes())
+            return Page(report_page(_open_image(path / "image.nc"), found), _MANY_VIEWS)
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+            raise InputError(f"{results} is not as `analyze` wrote it. Analyse again.") from None
+    readers = {".toml": load_scene, ".nc": _open_image, ".parquet": _paths_or_file}
+    return _object_page(readers.get(path.suffix.lower(), Path)(path), scene, muons)
+
+
+def _open_image(path: Path) -> xr.Dataset:
+    try:
+        return xr.load_dataset(path, engine="h5netcdf")
+    except (OSError, ValueError):
+        raise InputError(f"{path} is not a NetCDF image. Make one with `image`.") from None
+
+
+def _paths_or_file(path: Path) -> object:
+    import polars as pl
+
+    try:
+        is_paths = _PATH_COLUMNS.issubset(pl.read_parquet_schema(path))
+    except (OSError, pl.exceptions.PolarsError):
+        return path  # the reader of hits says what is wrong with it
+    return pl.read_parquet(path) if is_paths else path
+
+
+def _object_page(thing: Any, scene: SceneLike | None, muons: int) -> Page:
+    if hasattr(thing, "image") and hasattr(thing, "results"):
+        return Page(report_page(thing.image, thing.results), _MANY_VIEWS)
+    if isinstance(thing, xr.Dataset):
+        if not ({"density"} <= set(thing) and {"scene", "voxel"} <= set(thing.attrs)):
+            raise InputError(
+                "this dataset is not one of muonsight's images. Make one with `image`."
+            )
+        return _page("image", _MANY_VIEWS, slice_views(thing, []), space_view(thing, None))
+    if isinstance(thing, Scene) or (isinstance(thing, Mapping) and "detector" in thing):
+        return _page("scene", _ONE_VIEW, scene_view(load_scene(thing)))
+    loaded = None if scene is None else load_scene(scene)
+    if _PATH_COLUMNS.issubset(getattr(thing, "columns", ())):
+        return _page("paths", _ONE_VIEW, paths_view(thing, loaded, muons))
+    if loaded is None:
+        raise InputError(
+            "hits can be drawn only with their scene. Give it too, or show a scene, paths, an "
+            "image or the result of `analyze`."
+        )
+    return _page("hits", _ONE_VIEW, hits_view(thing, loaded, muons))
+
+
+def _page(title: str, height: int, *figures: str) -> Page:
+    return Page(document(f"muonsight: {title}", [tag("main.alone", *figures)]), height)

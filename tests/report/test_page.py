@@ -1,0 +1,135 @@
+"""The report, as a reader meets it in Chromium."""
+
+import re
+import time
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from muonsight.report.page import write_report
+
+PIXEL = """(canvas, [x, y]) => [...canvas.getContext("2d")
+    .getImageData(x * canvas.width, y * canvas.height, 1, 1).data]"""
+
+
+@pytest.fixture
+def open_report(visit, tmp_path):
+    def write_and_open(image, results):
+        write_report(image, results, tmp_path / "report.html")
+        return visit(tmp_path / "report.html")
+
+    return write_and_open
+
+
+def picture(canvas):
+    return canvas.evaluate("canvas => canvas.toDataURL()")
+
+
+def test_findings_come_first_and_every_figure_is_the_results(open_report, image, results):
+    page = open_report(image, results)
+    expect(page.locator("h1")).to_have_text("2 objects found")
+    for found in results["objects"]:
+        expect(page.get_by_text(found["summary"])).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("img", name="A 3D view, A: W, B: Cu")).to_be_in_viewport(ratio=1)
+    text = page.locator("main").inner_text()
+    for shown in (
+        "83.0%",
+        "16.6%",
+        "3.51 ± 0.12 mm",
+        "cannot tell it from brass",
+        "118,800 (99.0%)",
+    ):
+        assert shown in text
+    assert f"reached {1 - 4 * 4 / (44 * 36):.1%}" in text
+    assert results["settings"]["command"] in text
+
+
+def test_the_pointer_reads_the_voxel_that_is_drawn_under_it(open_report, image, results):
+    page = open_report(image, results)
+    canvas, readout = page.locator(".panel canvas").first, page.locator(".readout")
+    canvas.scroll_into_view_if_needed()
+    box, seen = canvas.bounding_box(), set()
+    for across, down in [(0.35, 0.33), (0.72, 0.5), (0.2, 0.75), (0.95, 0.06)]:
+        page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+        text = readout.inner_text().replace("−", "-")
+        x, y, z, *value = map(float, re.findall(r"-?\d+\.?\d*", text)[:4])
+        truth = float(image["density"].sel(x=x, y=y, z=z))
+        red, green, blue, _ = canvas.evaluate(PIXEL, [across, down])
+        if np.isnan(truth):
+            assert "no muon" in text
+            assert red == green == blue > 100
+        else:
+            assert value[0] == pytest.approx(truth, rel=0.01)
+            assert (truth > 200, truth > 50) == (green > 200, red > 150)
+        seen.add(str(np.floor(truth)))
+    assert seen == {"285.0", "70.0", "0.0", "nan"}
+
+
+def test_sliders_clicks_and_badges_move_all_three_slices(open_report, image, results):
+    page = open_report(image, results)
+    labels, canvases = page.locator(".panel output"), page.locator(".panel canvas").all()
+    before = list(map(picture, canvases))
+    page.get_by_label("z", exact=True).fill("0")
+    expect(labels).to_have_text(["z = −145 mm", "y = 45 mm", "x = −95 mm"])
+    assert all(picture(canvas) != old for canvas, old in zip(canvases, before, strict=True))
+    page.get_by_role("button", name="B").first.click()
+    expect(labels).to_have_text(["z = 5 mm", "y = 5 mm", "x = 75 mm"])
+    canvases[1].click(position={"x": 1, "y": 1})
+    expect(labels).to_have_text(["z = 145 mm", "y = 5 mm", "x = −215 mm"])
+    shown = picture(canvases[0])
+    page.get_by_role("button", name="Coverage").click()
+    assert picture(canvases[0]) != shown
+
+
+def test_the_3d_view_turns(open_report, image, results):
+    page = open_report(image, results)
+    canvas = page.locator(".space canvas")
+    before = picture(canvas)
+    canvas.drag_to(canvas, target_position={"x": 50, "y": 50})
+    page.evaluate("new Promise(requestAnimationFrame)")
+    assert picture(canvas) != before
+
+
+def test_names_stay_text(open_report, image, results):
+    name = "</script><b id=made>R&amp;D \"1\" 'µ' <!--"
+    first = results["objects"][0]
+    first |= {"name": name, "material": name, "summary": name, "probabilities": {name: 1.0}}
+    first["alike"] = results["data"]["notes"] = [name]
+    results["data"]["dropped"] = {name: 1}
+    results["settings"] = {"hits": [name], "scene": name, "candidates": [name], "command": name}
+    page = open_report(image, results)
+    assert page.locator("#made").count() == 0
+    assert page.locator("main").inner_text().count(name) == 12
+
+
+def test_only_known_objects_of_the_scene_are_in_the_page(open_report, image, results):
+    source = open_report(image, results).content()
+    assert 'name = "floor"' in source
+    assert "secret" not in source
+
+
+def test_an_empty_scene_says_so(open_report, image, results):
+    page = open_report(image.assign(density=0 * image["density"]), results | {"objects": []})
+    expect(page.locator("h1")).to_have_text("No object found")
+    assert page.locator("#materials").count() == 0
+
+
+def test_it_fits_a_phone_and_prints_on_two_pages(open_report, image, results):
+    page = open_report(image, results)
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 2
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_million_voxels_open_in_three_seconds(visit, large_image, results, tmp_path):
+    assert large_image["density"].size == 10**6
+    write_report(large_image, results, tmp_path / "report.html")
+
+    def seconds_to_open():
+        start = time.perf_counter()
+        visit(tmp_path / "report.html")
+        return time.perf_counter() - start
+
+    # A busy machine gets further tries.
+    assert any(seconds_to_open() < 3 for _ in range(4))

@@ -1,0 +1,105 @@
+"""`show`, and the surfaces that it draws."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+import xarray as xr
+
+import muonsight
+from muonsight.cli import main
+from muonsight.report.meshes import level_surface, solid_mesh
+from muonsight.scene.solids import Solid
+
+BALL = {"name": "<i>ball</i>", "shape": "sphere", "material": "unknown", "radius": 40}
+SCENE = {
+    "detector": {"planes": [-300, 300, 200, -200], "size": [300, 300]},
+    "object": [BALL | {"center": [0, 0, 0]}],
+}
+HITS = {f"{axis}{plane}": [10.0 * plane, 5.0, 7.0] for plane in range(4) for axis in "xy"}
+PATHS = pl.DataFrame({"muon": [0, 1, 2] * 2, "z": [0.0] * 3 + [50.0] * 3, "x": 1.0, "y": 2.0})
+
+
+def drawn(page):
+    return json.loads(re.search(r'application/json">(.*?)</script>', page.html)[1])
+
+
+def enclosed_volume(mesh):
+    """By the divergence theorem; it is negative if the faces are wound the wrong way."""
+    a, b, c, d = mesh.points[mesh.faces.T]
+    return (np.vdot(a, np.cross(b, c)) + np.vdot(a, np.cross(c, d))) / 6
+
+
+@pytest.mark.parametrize(
+    ("form", "volume"),
+    [
+        ({"shape": "box", "size": (10, 20, 30)}, 6000),
+        ({"shape": "cylinder", "radius": 10, "height": 30}, 3000 * np.pi),
+        ({"shape": "sphere", "radius": 10}, 4000 * np.pi / 3),
+    ],
+)
+def test_a_solid_is_drawn_with_its_volume_and_bounds(form, volume):
+    solid = Solid(material="Fe", center=(5, -7, 9), rotation=(20, 30, 40), **form)
+    mesh = solid_mesh(solid)
+    assert enclosed_volume(mesh) == pytest.approx(volume, rel=0.02)
+    np.testing.assert_allclose([mesh.points.min(0), mesh.points.max(0)], solid.bounds, atol=0.1)
+
+
+@pytest.mark.parametrize("most_faces", [10**5, 1000])
+def test_the_level_surface_of_a_ball_is_that_ball(most_faces):
+    axis = np.arange(-60.0, 61, 2)
+    radius = np.sqrt((axis[:, None, None] - 5) ** 2 + axis[:, None] ** 2 + axis**2)
+    field = xr.DataArray((0.5 + (40 - radius) / 30).clip(0, 1), dict.fromkeys("xyz", axis))
+    mesh = level_surface(field, 2.0, most_faces)
+    assert len(mesh.faces) <= most_faces
+    np.testing.assert_allclose(np.linalg.norm(mesh.points - [5, 0, 0], axis=1), 40, atol=1)
+    assert enclosed_volume(mesh) == pytest.approx(4 / 3 * np.pi * 40**3, rel=0.06)
+
+
+def test_hits_are_joined_from_the_top_down_whatever_the_order_of_the_planes():
+    lines = drawn(muonsight.show(HITS, SCENE, muons=2))["lines"][-1]["paths"]
+    assert len(lines) == 2
+    assert lines[0] == [[10, 10, 300], [20, 20, 200], [30, 30, -200], [0, 0, -300]]
+
+
+def test_paths_are_drawn_muon_by_muon():
+    assert (
+        drawn(muonsight.show(PATHS, muons=2))["lines"][-1]["paths"] == [[[1, 2, 50], [1, 2, 0]]] * 2
+    )
+
+
+def test_everything_draws_in_a_notebooks_frame(visit, image, results, tmp_path):
+    things = [SCENE, HITS, PATHS, image, SimpleNamespace(image=image, results=results)]
+    cells = [muonsight.show(thing, SCENE)._repr_html_() for thing in things]
+    (tmp_path / "notebook.html").write_text("<meta charset=utf-8>" + "".join(cells), "utf-8")
+    page = visit(tmp_path / "notebook.html")
+    for frame, figures in zip(page.frames[1:], [1, 1, 1, 2, 2], strict=True):
+        frame.locator("figure.ready").nth(figures - 1).wait_for()
+        assert frame.locator("i").count() == 0
+    label = page.frames[1].locator("canvas").get_attribute("aria-label")
+    assert label == "A 3D view, <i>ball</i>: unknown"
+
+
+def test_the_command_draws_files_and_an_analysis_folder(image, results, tmp_path):
+    image.to_netcdf(tmp_path / "image.nc", engine="h5netcdf")
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    PATHS.write_parquet(tmp_path / "paths.parquet")
+    for name, title in [("", "2 objects found"), ("image.nc", "image"), ("paths.parquet", "paths")]:
+        assert main(["show", str(tmp_path / name), "-o", str(tmp_path / "page.html")]) == 0
+        assert f"<title>muonsight: {title}<" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_mistakes_are_explained(tmp_path):
+    (tmp_path / "image.nc").write_text("not an image")
+    for thing, cure in [
+        (HITS, "only with their scene"),
+        (xr.Dataset(), "not one of muonsight's images"),
+        (tmp_path / "image.nc", "not a NetCDF image"),
+        (tmp_path / "absent.toml", "does not exist"),
+        (PATHS.clear(), "no path"),
+    ]:
+        with pytest.raises(muonsight.InputError, match=cure):
+            muonsight.show(thing)
