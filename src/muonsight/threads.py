@@ -30,3 +30,24 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+class Team:
+    """Threads that stay up between the many short steps of a fit. Use it in a `with` block."""
+
+    def __init__(self) -> None:
+        self.size = thread_count()
+        self._pool = ThreadPoolExecutor(max(self.size - 1, 1))
+
+    def __enter__(self) -> "Team":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.shutdown()
+
+    def share(self, work: Callable[[range], Result], count: int) -> list[Result]:
+        """Give each thread a part of range(count). The calling thread takes the first."""
+        parts = max(min(self.size, count), 1)
+        first, *rest = (range(count * k // parts, count * (k + 1) // parts) for k in range(parts))
+        running = [self._pool.submit(work, part) for part in rest]
+        return [work(first), *(future.result() for future in running)]

@@ -24,14 +24,46 @@ def image(options: Namespace) -> None:
     print(f"Image:   {options.output}\nPicture: {picture_path(options.output)}")
 
 
+def export(options: Namespace) -> None:
+    """Convert an image for ParaView (.vti), 3D Slicer (.nrrd) or ImageJ (.tif)."""
+    muonsight.export(options.image, options.output)
+    print(options.output)
+
+
+def paths(options: Namespace) -> None:
+    """Estimate where each muon was at chosen heights, and how well that is known."""
+    muonsight.paths(
+        options.hits, options.scene, options.z, matter=options.matter, output=options.output
+    )
+    print(options.output)
+
+
 def register(commands: Commands) -> None:
     parser = command(commands, image)
     add_hits(parser)
-    parser.add_argument("--method", default="mutea", help="mutea or poca")
+    parser.add_argument(
+        "--method", default="map", help="map (the default), mlsd, mutea, poca, asr or bca"
+    )
     parser.add_argument(
         "--background", type=Path, action="append", metavar="HITS", help="an empty run of the rig"
     )
     parser.add_argument("--max-angle", type=float, help="the large-angle filter, in radians")
     parser.add_argument("--smoothing", type=float, help="a Gaussian's sigma, in voxels")
     parser.add_argument("--threshold", type=float, help="zero what is below this share of the peak")
-    add_output(parser, "a .nc file")
+    add_output(parser, "a .nc file; or .vti, .nrrd or .tif")
+
+    parser = command(commands, export)
+    parser.add_argument("image", type=Path, help="a .nc file")
+    add_output(parser, "a .vti, .nrrd or .tif file")
+
+    parser = command(commands, paths)
+    add_hits(parser)
+    parser.add_argument(
+        "--z", type=float, action="append", required=True, help="a height in mm; may be repeated"
+    )
+    parser.add_argument(
+        "--matter",
+        default="image",
+        help="what paths cross besides known objects: image (the default), uniform or known",
+    )
+    add_output(parser, "a .parquet, .csv or .csv.gz file")

@@ -48,8 +48,8 @@ def _count(blocks: np.ndarray, lattice: Lattice, scratch: np.ndarray, counts: np
     walk, faces = scratch[0], lattice.faces
     for curves in blocks:
         steps = _steps_per_layer(curves)
-        _step_to(curves, lattice, faces[1], walk)
-        for layer in range(1, len(faces) - 2):
+        _step_to(curves, lattice, faces[0], walk)
+        for layer in range(len(faces) - 1):
             cells, stride = counts[layer], (faces[layer + 1] - faces[layer]) / f32(steps)
             for step in range(steps):
                 _step_to(curves, lattice, faces[layer] + stride * f32(step + 1), walk)
@@ -62,7 +62,7 @@ def _count(blocks: np.ndarray, lattice: Lattice, scratch: np.ndarray, counts: np
 
 
 def count_crossings(blocks: np.ndarray, lattice: Lattice) -> np.ndarray:
-    """Muons through each cell of a lattice of cubic cells."""
+    """Muons through each cell of a lattice whose cells, but for the rim, are cubes."""
     counts = np.zeros(lattice.shape, np.int32)
     _count(blocks, lattice, np.zeros(1, _WALK), counts.reshape(len(counts), -1))
     return counts

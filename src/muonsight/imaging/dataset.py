@@ -1,11 +1,14 @@
 """A reconstruction as a labelled dataset that records where it came from."""
 
+from pathlib import Path
+
 import numpy as np
 import xarray as xr
 
 from muonsight import __version__
 from muonsight.errors import InputError
-from muonsight.imaging.result import Reconstruction
+from muonsight.imaging.result import Reconstruction, misses_volume
+from muonsight.outputs import PathLike
 from muonsight.tracking.run import Run
 
 FORMAT_VERSION = 1
@@ -15,10 +18,7 @@ AXES = ("x", "y", "z")
 def as_dataset(result: Reconstruction, run: Run, method: str) -> xr.Dataset:
     volume, reached = run.scene.region, result.muons > 0
     if not reached.any():
-        raise InputError(
-            f"{run.label}: no muon crosses the volume of {run.scene.label}. Check its place, and "
-            "that the hits and the scene use the same origin and unit."
-        )
+        raise misses_volume(run)
 
     def measured(values: np.ndarray, name: str) -> tuple[object, ...]:
         attributes = {"long_name": name, "units": result.units}
@@ -42,7 +42,22 @@ def as_dataset(result: Reconstruction, run: Run, method: str) -> xr.Dataset:
             "voxel": volume.voxel,
             "rows_read": run.tally.rows,
             "rows_used": run.tally.used,
-            "notes": " ".join([*getattr(run, "notes", []), str(run.tally)]),
+            "notes": " ".join([*run.notes, str(run.tally)]),
             **result.choices,
         },
     )
+
+
+def load_image(path: PathLike) -> xr.Dataset:
+    """An image that `image` or `analyze` wrote."""
+    try:
+        image = xr.load_dataset(Path(path), engine="h5netcdf")
+    except (OSError, ValueError):
+        raise InputError(
+            f"{path} is missing, or is not a NetCDF image. Give an image's .nc file."
+        ) from None
+    if "density" not in image or "format_version" not in image.attrs:
+        raise InputError(f"{path} is not a muonsight image. Give a file that `image` wrote.")
+    if image.attrs["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer muonsight. Upgrade to open it.")
+    return image

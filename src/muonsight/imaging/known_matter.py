@@ -25,7 +25,7 @@ _SAMPLES = 8  # along each level edge of a voxel
 
 
 def known_matter(scene: Scene) -> Matter:
-    heights = np.ravel([solid.bounds[:, 2] for solid in scene.known_objects] or [0.0])
+    heights = np.array([z for solid in scene.known_objects for z in solid.bounds[:, 2]] or [0.0])
     bottom, top = np.clip([heights.min(), heights.max()], *scene.gap[::-1])
     return matter_of(scene, scene.known_objects, np.linspace(top, bottom, _PIECES + 1))
 

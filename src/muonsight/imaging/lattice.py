@@ -22,6 +22,7 @@ class Lattice(NamedTuple):
     rows: int
     faces: np.ndarray  # float32 heights of the layers' boundaries
     rim_layers: int
+    split: int  # cells along each level edge of a voxel
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -30,6 +31,12 @@ class Lattice(NamedTuple):
     def inside(self, cells: np.ndarray) -> np.ndarray:
         """The part of an array that lies in the volume, indexed (x, y, z)."""
         return cells[self.rim_layers : -self.rim_layers, 1:-1, 1:-1].transpose(1, 2, 0)
+
+    def voxel_means(self, cells: np.ndarray) -> np.ndarray:
+        """An array averaged over each voxel of the volume, indexed (x, y, z)."""
+        inside, split = self.inside(cells), self.split
+        parts = (inside[u::split, v::split] for u in range(split) for v in range(split))
+        return sum(parts, np.zeros(())) / split**2
 
 
 def lattice_for(volume: Volume, split: int = 1, rim: np.ndarray | None = None) -> Lattice:
@@ -43,7 +50,7 @@ def lattice_for(volume: Volume, split: int = 1, rim: np.ndarray | None = None) -
     faces = np.r_[faces[0] - np.cumsum(rim[0])[::-1], faces, faces[-1] + np.cumsum(rim[1])]
     columns, rows = (count * split + 2 for count in volume.shape[:2])
     corner = f32(low[0] - cell), f32(low[1] - cell)
-    return Lattice(*corner, f32(1 / cell), columns, rows, faces.astype(f32), rim.shape[1])
+    return Lattice(*corner, f32(1 / cell), columns, rows, faces.astype(f32), rim.shape[1], split)
 
 
 @inline

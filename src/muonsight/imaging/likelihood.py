@@ -1,8 +1,8 @@
 """How likely each muon's deflection is, given the matter along its path, and the derivative.
 
-In each projection (angle, offset) is Gaussian with covariance E + s·M: E is the track fits' error, M
-the matter's moments, and s a node of the scale mixture that both projections share. The density is
-divided by the chance that the muon stayed within the bottom plane, since the muons that scatter
+In each projection (angle, offset) is Gaussian with covariance E + s·M: E is the track fits' error,
+M the matter's moments, and s a node of the scale mixture that both projections share. The density
+is divided by the chance that the muon stayed within the bottom plane, since the muons that scatter
 most are the ones that leave it. Angles are in mrad here, to suit single precision.
 """
 
@@ -21,32 +21,16 @@ from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
 MRAD2 = 1e6  # in one rad²
 Matrix = tuple[f32, f32, f32]  # symmetric: angle², angle × offset, offset²
 
+STRAY_CHI2 = 68.0  # over both projections: beyond it a node has no density
 _LOG2_E = 1 / math.log(2)
 # Rows that are no one muon's track. Their density is that of a Gaussian of 0.3 rad and 100 mm.
 _STRAY_DENSITY = 1e-3 / (300**2 * 100e3**2)
 _LEAST_ACCEPTANCE = 0.02
 _AIR_PATH_WEIGHT = 1e-3  # radiation lengths, spread over the volume, that steady the path in air
 _SCRATCH = np.dtype(
-    [
-        *block_type(
-            [
-                "m0",
-                "m1",
-                "m2",
-                "loss",
-                "secant",
-                "variance",
-                "sunk",
-                "density",
-                "a",
-                "b",
-                "c",
-                "kept",
-                "kept_slope",
-            ]
-        ).descr,
-        ("scales", np.float32, (NODES, LANES)),
-    ]
+    block_type(["m0", "m1", "m2", "loss", "secant", "variance", "sunk"]).descr
+    + block_type(["density", "a", "b", "c", "kept", "kept_slope"]).descr
+    + [("scales", "f4", (NODES, LANES))]
 )
 
 
@@ -125,7 +109,7 @@ def _add_node(muons: Block, work: Block, node: int, weight: f32) -> None:
             (_cross(noise, seen) + s * _cross(matter, seen)) * inverse * f32(0.5), f32(0)
         )
         density = weight * inverse * exp2(max(-half_chi2 * f32(_LOG2_E), f32(-50)))
-        density = density if half_chi2 < f32(34) else f32(0)
+        density = density if half_chi2 < f32(STRAY_CHI2 / 2) else f32(0)
         work.density[i] += density
         slope = density * (s * inverse)
         work.a[i] += slope * (f32(1) - half_chi2)
@@ -203,7 +187,7 @@ def _evaluate(
         for node in range(NODES):
             _add_node(muons, work, node, WEIGHTS[node])
             _add_acceptance(muons, work, rig, node, WEIGHTS[node])
-        cost = f32(0)
+        cost = costs[slot]
         for i in range(LANES):
             matter, noise, seen = _matrices(muons, work, i)
             real = f32(1) if muons.x[i] < f32(1e7) else f32(0)
@@ -217,17 +201,19 @@ def _evaluate(
             sunk = work.sunk[i]
             d0, d1 = d0 - sunk * (d1 - sunk * d2), d1 - f32(2) * sunk * d2
             out.zeroth[i], out.first[i], out.second[i] = d0 * secant, d1 * secant**2, d2 * secant**3
-            cost += real * (log2(work.kept[i]) - log2(work.density[i]))
-        costs[slot] = cost / _LOG2_E
+            cost[i] = real * (log2(work.kept[i]) - log2(work.density[i])) / f32(_LOG2_E)
 
 
 def evaluate(
-    blocks: np.ndarray, chosen: np.ndarray, moments: np.ndarray, rig: Rig
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each block's negative log-likelihood, and its derivatives in the projector's moments."""
-    costs, slopes = np.empty(len(chosen)), np.empty_like(moments)
+    blocks: np.ndarray,
+    chosen: np.ndarray,
+    moments: np.ndarray,
+    rig: Rig,
+    slopes: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    """Fill in each muon's negative log-likelihood, and its slopes in the projector's moments."""
     _evaluate(blocks, chosen, moments, rig, np.empty(1, _SCRATCH), slopes, costs)
-    return costs, slopes
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 from muonsight.imaging.known_matter import known_matter, known_moments
 from muonsight.imaging.likelihood import MRAD2, Rig
 from muonsight.imaging.projector import MOMENT_FIELDS
+from muonsight.imaging.result import misses_volume
 from muonsight.physics.scale_mixture import Mixture
 from muonsight.physics.typical_matter import variance_table
 from muonsight.scene.model import Scene
@@ -28,14 +29,16 @@ class MuonStore:
     rig: Rig
 
 
-def store_muons(run: Run) -> MuonStore:
-    """Keep the muons that cross the volume. The blocks do not depend on how the input is batched."""
+def store_muons(run: Run, most: int | None = None) -> MuonStore:
+    """Keep the muons that cross the volume, up to `most`. The input's batches leave no trace."""
     scene = run.scene
     mixture, known = mixture_for(run.sample(1), scene), known_matter(scene)
     blocks: np.ndarray | None = None
     waiting: Columns = {}
     count = 0
     for columns in run.map(lambda tracks: _columns(tracks, scene, mixture, known)):
+        if most is not None:
+            columns = {name: values[: most - count] for name, values in columns.items()}
         first, count = count // LANES, count + len(columns["x"])
         if waiting:
             columns = {name: np.concatenate([waiting[name], columns[name]]) for name in columns}
@@ -44,7 +47,10 @@ def store_muons(run: Run) -> MuonStore:
         blocks = np.empty(0, new.dtype) if blocks is None else blocks
         blocks.resize(first + len(new), refcheck=False)  # in place, so the peak is not doubled
         blocks[first:] = new
-    assert blocks is not None
+        if count == most:
+            break
+    if blocks is None or not count:
+        raise misses_volume(run)
     return MuonStore(blocks, count, _rig(scene, mixture))
 
 

@@ -8,13 +8,12 @@ from scipy.ndimage import gaussian_filter
 from muonsight.imaging.angles import angle_limit, momentum_factors, plane_angles
 from muonsight.imaging.crossings import count_crossings
 from muonsight.imaging.lattice import Lattice, lattice_for
-from muonsight.imaging.result import Reconstruction, Settings
-from muonsight.imaging.vertices import mutea_vertices, poca_vertices
+from muonsight.imaging.result import MRAD2_PER_CM, Reconstruction, Settings
+from muonsight.imaging.vertices import mutea_vertices, poca_vertices, vertex_columns
 from muonsight.tracking.curves import curve_columns, to_blocks
 from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
-_MRAD2_PER_CM = 1e7  # in one rad²/mm
 _BRIGHT = 0.999  # the quantile that a threshold is a share of; the maximum is too noisy
 
 
@@ -43,14 +42,11 @@ def _scattering_density(
 
     def deposit(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         blocks = to_blocks(curve_columns(tracks, volume.center, volume.size[2]))
-        vertices = find_vertices(blocks, lattice)
-        angle, length, voxel = (
-            vertices[name].ravel()[: len(tracks)] for name in ("angle", "length", "voxel")
-        )
+        found = vertex_columns(find_vertices(blocks, lattice), len(tracks))
         factors = momentum_factors(tracks, run.scene)
         kept = plane_angles(tracks).max(axis=0) * factors <= max_angle
-        scores = (angle * factors * kept) ** 2 / length
-        return voxel, scores, count_crossings(blocks, lattice)
+        scores = (found["angle"] * factors * kept) ** 2 / found["length"]
+        return found["voxel"], scores, count_crossings(blocks, lattice)
 
     totals, muons = np.zeros(lattice.shape), np.zeros(lattice.shape, np.int64)
     for voxel, scores, crossings in run.map(deposit):
@@ -60,7 +56,7 @@ def _scattering_density(
 
     # Smoothing both sums weights each voxel by its muons, so a thinly covered edge adds no noise.
     weights = gaussian_filter(muons.astype(float), smoothing)
-    density = gaussian_filter(totals, smoothing) / np.maximum(weights, 1e-30) * _MRAD2_PER_CM
+    density = gaussian_filter(totals, smoothing) / np.maximum(weights, 1e-30) * MRAD2_PER_CM
     if muons.any():
         density[density < threshold * np.quantile(density[muons > 0], _BRIGHT)] = 0
     choices = {"max_angle": max_angle, "smoothing": smoothing, "threshold": threshold}

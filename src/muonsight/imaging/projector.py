@@ -4,9 +4,8 @@ With t the height above the volume's centre, the forward projection gives ∫λ 
 Its adjoint adds a quadratic in t back along the path. No matrix is stored. The image is held as
 √λ, with λ in 1/m, and the sums are in radiation lengths.
 
-A path is sampled where it crosses each face between layers, and that point stands for the half
-layer on either side. Sampling mid-layer instead would let a muon clip a block's top edge and see
-only air, which a fit answers by growing the block.
+A path is sampled twice in each layer, near its faces. With one sample in the middle a muon could
+clip a block's top edge and see only air, which a fit answers by growing the block.
 """
 
 import numpy as np
@@ -21,16 +20,22 @@ from muonsight.tracking.curves import LANES, Block, block_type, position
 MOMENT_FIELDS = ("zeroth", "first", "second", "loss")
 MOMENTS = block_type(MOMENT_FIELDS)  # `loss` is the energy lost, in MeV
 _SCRATCH = np.dtype([("cell", np.uint32, (LANES,)), ("value", np.float32, (LANES,))])
+_SAMPLED = 0.75  # of the way from the middle of a layer to its face
 _GROUP = 16  # blocks that visit a layer together, while it is in the cache
 
 
 @inline
-def _half_layer(lattice: Lattice, layer: int, face: int) -> tuple[f32, f32, f32]:
-    """The thickness, mean t and mean t² of the half of a layer that touches a face."""
-    low, high = lattice.faces[layer], lattice.faces[layer + 1]
-    thickness = (high - low) * f32(0.5)
-    height = ((low + high) * f32(0.5) + lattice.faces[face]) * f32(0.5)
-    return thickness, height, height * height + thickness * thickness / f32(12)
+def _half_layer(lattice: Lattice, half: int) -> tuple[f32, f32, f32, f32]:
+    """Where a half layer is sampled, and its thickness, mean t and mean t²."""
+    low, high = lattice.faces[half // 2], lattice.faces[half // 2 + 1]
+    middle, reach = (low + high) * f32(0.5), (high - low) * (f32(half % 2) - f32(0.5))
+    height = middle + reach * f32(0.5)
+    return (
+        middle + reach * f32(_SAMPLED),
+        abs(reach),
+        height,
+        height * height + reach * reach / f32(12),
+    )
 
 
 @inline
@@ -76,22 +81,19 @@ def _forward(
 ) -> None:
     scratch = scratches[0]
     for start in range(0, len(chosen), _GROUP):
-        for face in range(len(lattice.faces)):
+        for half in range(2 * len(roots)):
+            sampled, thickness, t, t2 = _half_layer(lattice, half)
             for slot in range(start, min(start + _GROUP, len(chosen))):
-                _trace(blocks[chosen[slot]], lattice, lattice.faces[face], scratch)
-                for layer in range(max(face - 1, 0), min(face + 1, len(roots))):
-                    _gather(
-                        roots[layer], *_half_layer(lattice, layer, face), scratch, moments[slot]
-                    )
+                _trace(blocks[chosen[slot]], lattice, sampled, scratch)
+                _gather(roots[half // 2], thickness, t, t2, scratch, moments[slot])
 
 
 def forward(
-    blocks: np.ndarray, chosen: np.ndarray, lattice: Lattice, roots: np.ndarray
-) -> np.ndarray:
-    """The moments of an image of √λ along the paths of the chosen blocks."""
-    moments = np.zeros(len(chosen), MOMENTS)
-    _forward(blocks, chosen, lattice, roots.reshape(len(roots), -1), np.empty(1, _SCRATCH), moments)
-    return moments
+    blocks: np.ndarray, chosen: np.ndarray, lattice: Lattice, roots: np.ndarray, out: np.ndarray
+) -> None:
+    """Set `out` to the moments of an image of √λ along the paths of the chosen blocks."""
+    out.view(np.float32)[:] = 0
+    _forward(blocks, chosen, lattice, roots.reshape(len(roots), -1), np.empty(1, _SCRATCH), out)
 
 
 @kernel
@@ -107,11 +109,11 @@ def _back(
 ) -> None:
     scratch = scratches[0]
     for start in range(0, len(chosen), _GROUP):
-        for face in range(first_layer, last_layer + 1):
+        for half in range(2 * first_layer, 2 * last_layer):
+            sampled, thickness, t, t2 = _half_layer(lattice, half)
             for slot in range(start, min(start + _GROUP, len(chosen))):
-                _trace(blocks[chosen[slot]], lattice, lattice.faces[face], scratch)
-                for layer in range(max(face - 1, first_layer), min(face + 1, last_layer)):
-                    _scatter(out[layer], *_half_layer(lattice, layer, face), scratch, weights[slot])
+                _trace(blocks[chosen[slot]], lattice, sampled, scratch)
+                _scatter(out[half // 2], thickness, t, t2, scratch, weights[slot])
 
 
 def back(

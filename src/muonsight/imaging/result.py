@@ -7,6 +7,10 @@ import numpy as np
 
 from muonsight.errors import InputError
 from muonsight.hits.reading import HitsLike
+from muonsight.tracking.run import Run
+
+MRAD2_PER_CM = 1e7  # in one rad²/mm
+INVERSE_RADIATION_LENGTH = ("inverse radiation length", "1/m")
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,7 @@ class Settings:
     max_angle: float | None = None
     smoothing: float | None = None
     threshold: float | None = None
-    background: HitsLike | None = None
+    background: "HitsLike | None" = None
 
     def __post_init__(self) -> None:
         if self.max_angle is not None and not 0 < self.max_angle < math.inf:
@@ -37,3 +41,10 @@ class Reconstruction:
     units: str
     choices: dict[str, float] = field(default_factory=dict)  # the settings that were used
     uncertainty: np.ndarray | None = None
+
+
+def misses_volume(run: Run) -> InputError:
+    return InputError(
+        f"{run.label}: no muon crosses the volume of {run.scene.label}. Check its place, and "
+        "that the hits and the scene use the same origin and unit."
+    )

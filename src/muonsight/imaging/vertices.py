@@ -133,3 +133,8 @@ def mutea_vertices(blocks: np.ndarray, lattice: Lattice) -> np.ndarray:
     vertices = np.empty(len(blocks), VERTICES)
     _mutea(blocks, lattice, vertices)
     return vertices
+
+
+def vertex_columns(vertices: np.ndarray, muons: int) -> dict[str, np.ndarray]:
+    """Each field of `VERTICES` as a plain array, without the spare lanes."""
+    return {name: vertices[name].ravel()[:muons] for name in VERTICES.names or ()}

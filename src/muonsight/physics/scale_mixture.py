@@ -1,8 +1,8 @@
 """Unknown momentum, energy loss and heavy tails as one mixture of Gaussians.
 
 A muon's angular variance is the matter's core variance times a *scale*: 1/(pβ_in pβ_out), which is
-exact for a steady loss (Øverås 1960), times a multiple that hard scatters add. Twelve nodes of fixed
-weight stand for the scale's distribution, each the geometric mean of its slice.
+exact for a steady loss (Øverås 1960), times a multiple that hard scatters add. Twelve nodes of
+fixed weight stand for the scale's distribution, each the geometric mean of its slice.
 """
 
 from collections.abc import Sequence
@@ -64,6 +64,16 @@ def spectrum_mixture(spectrum: Spectrum, momentum_edges: Sequence[float]) -> Mix
         weights = (rates * survives)[..., None] * chances
         scales.append(_nodes(log_scales.ravel(), weights.reshape(len(rates), -1)))
     return Mixture(np.stack(scales, axis=1), False, classes)
+
+
+def single_gaussian(mixture: Mixture, largest_chi2: float) -> Mixture:
+    """One nominal scale in place of each set of nodes: the mean of those that a fit would keep."""
+    scales = mixture.scales
+    nominal = scales[..., NODES // 2, None]
+    for _ in range(20):
+        kept = WEIGHTS / (1 + (4 * scales / nominal / largest_chi2) ** 2)
+        nominal = (kept * scales).sum(axis=-1, keepdims=True) / kept.sum(axis=-1, keepdims=True)
+    return mixture._replace(scales=np.repeat(nominal, NODES, axis=-1))
 
 
 def _range_table() -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 _COLOURS = colormaps["inferno"].with_extremes(bad="0.75")
 _VIEWS = (("x", "y", "z"), ("x", "z", "y"), ("y", "z", "x"))  # across, up, and the axis cut
-_PANEL, _MARGIN, _BAR = 3.6, 0.8, 1.2  # inches
+_PANEL, _MARGIN, _BAR = 3.6, 0.85, 1.35  # inches
 
 
 def heart(image: xr.Dataset) -> dict[str, float]:

@@ -154,7 +154,7 @@ def _estimate(
         kinetic = float(labels[muon]) if model.mixture.exact else FAST_MUON
         thickness, loss = _weigh_by_slowing(model, segments, kinetic, secant)
         nodes, factor = scale_nodes(model.mixture, labels[muon], loss)
-        factor *= variance_per_radiation_length(model.variance_table, thickness, loss)
+        factor *= float(variance_per_radiation_length(model.variance_table, thickness, loss))
         for level, height in enumerate(heights):
             above, below = (
                 _scattering(model, segments, IN, height),

@@ -1,24 +1,29 @@
 """`image`: from hits to a 3D image and its picture."""
 
 from dataclasses import fields
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import xarray as xr
 
 from muonsight.errors import InputError, suggestion
 from muonsight.hits.reading import HitsLike, input_files
-from muonsight.imaging.dataset import as_dataset
+from muonsight.imaging.dataset import as_dataset, load_image
+from muonsight.imaging.exports import WRITERS
 from muonsight.imaging.result import Settings
 from muonsight.outputs import PathLike, checked_output, whole_file
 from muonsight.scene.files import SceneLike
 from muonsight.tracking.run import Run
 
 _POINT_SETTINGS = {"max_angle", "smoothing", "threshold"}
-# Each method's module in `muonsight.imaging`, and the settings that it takes.
+# Each method's function in `muonsight.imaging`, and the settings that it takes.
 METHODS = {
-    "mutea": ("point_methods", _POINT_SETTINGS),
-    "poca": ("point_methods", _POINT_SETTINGS),
+    "map": ("map_method:map_method", {"background"}),
+    "mlsd": ("mlsd:mlsd", set()),
+    "mutea": ("point_methods:mutea", _POINT_SETTINGS),
+    "poca": ("point_methods:poca", _POINT_SETTINGS),
+    "asr": ("asr:asr", set()),
+    "bca": ("bca:bca", set()),
 }
 
 
@@ -26,20 +31,30 @@ def image(
     hits: HitsLike,
     scene: SceneLike,
     *,
-    method: str = "mutea",
-    background: HitsLike | None = None,
+    method: str = "map",
+    background: "HitsLike | None" = None,
     max_angle: float | None = None,
     smoothing: float | None = None,
     threshold: float | None = None,
     output: PathLike | None = None,
 ) -> xr.Dataset:
-    """Image a scene's volume."""
+    """Image a scene's volume from its hits.
+
+    `map` measures 1/X0 in 1/m, with an uncertainty, and makes the most of each muon. `background`
+    is an empty run of the same rig, whose matter `map` then holds fixed.
+
+    `mutea`, `poca`, `asr` and `bca` give a score in one pass and constant memory, and `mlsd` is the
+    classic likelihood method. For `mutea` and `poca`, `max_angle` (rad) is the large-angle filter,
+    `smoothing` a Gaussian's sigma in voxels, and `threshold` the share of the peak that is zeroed.
+
+    `output` may end in .nc, .vti, .nrrd or .tif. A PNG of slices is written beside it.
+    """
     settings = Settings(max_angle, smoothing, threshold, background)
     _check_method(method, settings)
     run = Run(hits, scene)
     inputs = [*run.files, run.scene.path, *([] if background is None else input_files(background))]
-    path = None if output is None else checked_output(output, [".nc"], inputs)
-    reconstruct = getattr(import_module(f"muonsight.imaging.{METHODS[method][0]}"), method)
+    path = None if output is None else checked_output(output, list(WRITERS), inputs)
+    reconstruct = resolve_name(f"muonsight.imaging.{METHODS[method][0]}")
     result = as_dataset(reconstruct(run, settings), run, method)
     if path:
         save_with_picture(result, path)
@@ -56,6 +71,14 @@ def _check_method(method: str, settings: Settings) -> None:
             raise InputError(f"{name} is a setting of {users}, not of {method}. Leave it out.")
 
 
+def export(image: xr.Dataset | PathLike, output: PathLike) -> None:
+    """Save an image, or convert a NetCDF one, by the ending: .nc, .vti, .nrrd or .tif."""
+    path = checked_output(output, list(WRITERS), [image])
+    dataset = image if isinstance(image, xr.Dataset) else load_image(image)
+    with whole_file(path) as scratch:
+        WRITERS[path.suffix.lower()](dataset, scratch)
+
+
 def picture_path(path: Path) -> Path:
     return path.with_suffix(".png")
 
@@ -64,5 +87,5 @@ def save_with_picture(result: xr.Dataset, path: Path) -> None:
     from muonsight.report.slices import draw_slices
 
     with whole_file(picture_path(path)) as picture, whole_file(path) as scratch:
-        result.to_netcdf(scratch, engine="h5netcdf")
+        WRITERS[path.suffix.lower()](result, scratch)
         draw_slices(result).savefig(picture, pil_kwargs={"compress_level": 1})

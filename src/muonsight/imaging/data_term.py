@@ -1,0 +1,56 @@
+"""The muons' verdict on an image: its negative log-likelihood, and the gradient."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from muonsight.imaging.lattice import Lattice
+from muonsight.imaging.likelihood import evaluate, follow_matter
+from muonsight.imaging.muon_store import MuonStore
+from muonsight.imaging.projector import MOMENTS, back, forward
+from muonsight.threads import Team
+from muonsight.tracking.curves import LANES
+
+# Adds the gradient in λ, for a range of layers, to an array on the lattice.
+Gradient = Callable[[range, np.ndarray], None]
+
+
+class DataTerm:
+    """`chosen` lists blocks of the store, and `roots` is an image of √λ on the lattice."""
+
+    def __init__(
+        self, store: MuonStore, lattice: Lattice, team: Team, paths_follow: bool = True
+    ) -> None:
+        self.store, self.lattice, self.team = store, lattice, team
+        self.paths_follow = paths_follow
+        self._last_seen = np.empty(0, np.int64), np.empty(0, MOMENTS)
+
+    def judge(self, chosen: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each muon's cost, and its derivatives in the moments."""
+        blocks, rig = self.store.blocks, self.store.rig
+        if self.paths_follow:
+            # Only now, since the last gradient had to go back along the paths that it came from.
+            follow_matter(blocks, *self._last_seen, rig)
+        costs = np.empty((len(chosen), LANES), np.float32)
+        moments, slopes = np.empty((2, len(chosen)), MOMENTS)
+
+        def work(part: range) -> None:
+            mine = slice(part.start, part.stop)
+            forward(blocks, chosen[mine], self.lattice, roots, moments[mine])
+            evaluate(blocks, chosen[mine], moments[mine], rig, slopes[mine], costs[mine])
+
+        self.team.share(work, len(chosen))
+        self._last_seen = chosen, moments
+        return costs, slopes
+
+    def gradient(self, chosen: np.ndarray, roots: np.ndarray) -> Gradient:
+        """The back projection is left to the caller, which can fuse it with its own work."""
+        slopes = self.judge(chosen, roots)[1]
+        return lambda layers, out: back(
+            self.store.blocks, chosen, self.lattice, slopes, layers, out
+        )
+
+    def full_gradient(self, chosen: np.ndarray, roots: np.ndarray) -> np.ndarray:
+        gradient, out = self.gradient(chosen, roots), np.zeros_like(roots)
+        self.team.share(lambda layers: gradient(layers, out), len(out))
+        return out

@@ -1,0 +1,146 @@
+"""The course of a `map` fit: its lattice, its schedule, its prior's weight and when it stops."""
+
+import copy
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from muonsight.feedback import report_progress
+from muonsight.imaging.data_term import DataTerm
+from muonsight.imaging.descent import Descent
+from muonsight.imaging.lattice import Lattice, lattice_for
+from muonsight.scene.model import Scene
+from muonsight.tracking.curves import LANES
+
+_MUONS_TO_SPLIT = 30  # per column of voxels: with fewer, finer cells only add noise
+_MOST_CELLS = 40_000_000
+_TYPICAL_MUONS = 150  # per column, at which the prior's weight starts from 1
+_START, _START_IN_RIM = 2.0, 0.3  # √(1/m)
+_RATE, _LAST_RATE = 0.25, 0.025
+# Level faces start out cheap. Otherwise thin plates are smeared over all heights, where the
+# data's weak pull in depth can no longer gather them.
+_FIRST_LEVEL_WEIGHT, _LEVEL_WEIGHT = 0.03, 0.5
+_EXPLORE, _TRIAL, _ANNEAL, _CHECK, _MOST_CHECKS = 384, 48, 352, 32, 6  # in steps
+_HELD_OUT = 10  # one block in this many judges the weight
+_SIGNIFICANT = 2.0
+_SETTLED = 0.02  # relative change between two checks
+
+
+@dataclass(frozen=True)
+class Fit:
+    roots: np.ndarray  # √λ on the lattice, without known objects or background
+    weight: float
+    steps: int
+
+
+def fit_lattice(scene: Scene, muons: int) -> Lattice:
+    """Cells half a voxel wide where the muons allow.
+
+    An edge that cuts a cell shows two populations of muons, not their mean, and biases the cell.
+    """
+    volume = scene.region
+    plenty = muons >= _MUONS_TO_SPLIT * volume.shape[0] * volume.shape[1]
+    split = 2 if plenty and 4 * math.prod(volume.shape) <= _MOST_CELLS else 1
+    return lattice_for(volume, split, rim_to_planes(scene))
+
+
+def rim_to_planes(scene: Scene) -> np.ndarray:
+    """Two layers below the volume and two above, to take up matter that lies outside it."""
+    volume = scene.region
+    bottom = volume.bounds[0, 2]
+    gaps = np.array([bottom - scene.gap[1], scene.gap[0] - bottom - volume.shape[2] * volume.voxel])
+    return np.outer(gaps.clip(1e-3 * volume.voxel), [0.5, 0.5])
+
+
+class _Course:
+    def __init__(self, data: DataTerm, background: np.ndarray | None) -> None:
+        self.data, self.background = data, background
+        lattice, muons = data.lattice, data.store.count
+        self.split = lattice.split
+        columns = (lattice.columns - 2) * (lattice.rows - 2) / self.split**2
+        self.exposure = muons / columns / _TYPICAL_MUONS
+        # The data's noise grows with the exposure. The floor keeps a few muons from painting
+        # objects of their own.
+        self.weight = max(self.exposure, 1) ** 0.3
+        # Enough muons in a step that they, and not the cells, take most of its time.
+        self.subset = int(np.clip(muons / 32, max(6 * columns, 16000), max(30 * columns, 32000)))
+        self.done = 0
+
+    def start(self) -> Descent:
+        lattice = self.data.lattice
+        image = np.full(lattice.shape, _START_IN_RIM)
+        image[lattice.rim_layers : -lattice.rim_layers] = _START
+        share = min(self.subset / self.data.store.count, 1)
+        return Descent(image, 0.02 * math.sqrt(self.exposure * share) / self.split)
+
+    def seen(self, fit: Descent) -> np.ndarray:
+        return fit.image if self.background is None else np.sqrt(fit.image**2 + self.background)
+
+    def subsets(self, blocks: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+        """Endless subsets that use every block once in each pass."""
+        random, count = (
+            np.random.default_rng(seed),
+            max(round(len(blocks) * LANES / self.subset), 1),
+        )
+        while True:
+            yield from map(np.sort, np.array_split(random.permutation(blocks), count))
+
+    def advance(self, fit: Descent, blocks: np.ndarray, steps: int) -> None:
+        subsets = self.subsets(blocks, seed=fit.count)
+        for _ in range(steps):
+            chosen = next(subsets)
+            cooled = np.clip((fit.count - _EXPLORE) / (_ANNEAL + _TRIAL), 0, 1)
+            rate = _RATE * min((fit.count + 1) / 10, 1) * (_LAST_RATE / _RATE) ** cooled
+            raised = np.clip(fit.count / _EXPLORE * 1.2 - 0.9, 0, 1)
+            level = _FIRST_LEVEL_WEIGHT * (_LEVEL_WEIGHT / _FIRST_LEVEL_WEIGHT) ** raised
+            upright = self.weight * len(chosen) / len(self.data.store.blocks) / self.split
+            gradient = self.data.gradient(chosen, self.seen(fit))
+            fit.step(
+                gradient, rate, (upright, upright, upright * level / self.split), self.data.team
+            )
+            report_progress(
+                "Fitting", self.done, _EXPLORE + 4 * _TRIAL + _ANNEAL + _MOST_CHECKS * _CHECK
+            )
+            self.done += 1
+
+    def held_out_costs(self, fit: Descent, blocks: np.ndarray) -> np.ndarray:
+        self.data.judge(blocks, self.seen(fit))  # lets these muons' paths find the matter
+        return self.data.judge(blocks, self.seen(fit))[0].ravel()
+
+    def choose_stiffness(self, fit: Descent, kept: np.ndarray, held: np.ndarray) -> Descent:
+        """Double or halve it for as long as muons that the fit has not seen clearly gain."""
+
+        def trial(stiffness: float) -> tuple[Descent, np.ndarray]:
+            branch = copy.deepcopy(fit)
+            branch.stiffness = stiffness
+            self.advance(branch, kept, _TRIAL)
+            return branch, self.held_out_costs(branch, held)
+
+        best, costs = trial(1)
+        for ladder in ((2, 4), (1 / 2, 1 / 4)):
+            for stiffness in ladder if best.stiffness == 1 else ():
+                rival, rival_costs = trial(stiffness)
+                gain = (costs - rival_costs).astype(float)
+                if gain.sum() <= _SIGNIFICANT * gain.std() * math.sqrt(len(gain)):
+                    break
+                best, costs = rival, rival_costs
+        return best
+
+
+def fit_image(data: DataTerm, background: np.ndarray | None = None) -> Fit:
+    """The most probable image. `background` is fixed λ on the same lattice."""
+    course, blocks = _Course(data, background), np.arange(len(data.store.blocks))
+    is_held = blocks % _HELD_OUT == _HELD_OUT - 1
+    fit = course.start()
+    course.advance(fit, blocks[~is_held], _EXPLORE + _ANNEAL)
+    if is_held.any():
+        fit = course.choose_stiffness(fit, blocks[~is_held], blocks[is_held])
+    for _ in range(_MOST_CHECKS):
+        before = fit.image.copy()
+        course.advance(fit, blocks, _CHECK)
+        if np.square(fit.image - before).sum() <= _SETTLED**2 * np.square(before).sum():
+            break
+    report_progress("Fitting", 1, 1)
+    return Fit(fit.image, course.weight * fit.stiffness, fit.count)

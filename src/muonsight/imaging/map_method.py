@@ -1,0 +1,69 @@
+"""`map`: the most probable image of 1/X0, given every muon's angle and offset."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from muonsight.feedback import log
+from muonsight.imaging.crossings import count_crossings
+from muonsight.imaging.data_term import DataTerm
+from muonsight.imaging.fit import Fit, fit_image, fit_lattice
+from muonsight.imaging.known_matter import known_image
+from muonsight.imaging.lattice import Lattice, lattice_for
+from muonsight.imaging.muon_store import MuonStore, store_muons
+from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, Settings
+from muonsight.imaging.uncertainty import information, standard_error
+from muonsight.threads import Team
+from muonsight.tracking.run import Run
+
+
+@dataclass(frozen=True)
+class MapFit:
+    """A finished fit, with what is needed to go on from it."""
+
+    store: MuonStore
+    lattice: Lattice
+    fit: Fit
+    background: np.ndarray | None  # λ on the lattice, from an empty run
+
+    @property
+    def roots(self) -> np.ndarray:
+        """√λ of all but the known objects."""
+        found = self.fit.roots
+        return found if self.background is None else np.sqrt(found**2 + self.background)
+
+
+def fit_map(run: Run, settings: Settings, store: MuonStore | None = None) -> MapFit:
+    store = store or store_muons(run)
+    lattice, background = fit_lattice(run.scene, store.count), None
+    with Team() as team:
+        if settings.background is not None:
+            log.info("Imaging the background run.")
+            empty = store_muons(Run(settings.background, run.scene))
+            background = fit_image(DataTerm(empty, lattice, team)).roots ** 2
+        return MapFit(
+            store, lattice, fit_image(DataTerm(store, lattice, team), background), background
+        )
+
+
+def map_image(run: Run, fitted: MapFit) -> Reconstruction:
+    """The fit on the scene's voxels, with the known objects added."""
+    store, voxels = fitted.store, lattice_for(run.scene.region)
+    found = fitted.lattice.voxel_means(fitted.roots**2)
+    with Team() as team:
+        errors = standard_error(
+            found, information(DataTerm(store, fitted.lattice, team), fitted.roots)
+        )
+        counts = team.share(
+            lambda part: count_crossings(store.blocks[part.start : part.stop], voxels),
+            len(store.blocks),
+        )
+    choices = {"prior_weight": fitted.fit.weight, "steps": fitted.fit.steps}
+    density = found + known_image(run.scene)
+    return Reconstruction(
+        density, voxels.inside(np.sum(counts, axis=0)), *INVERSE_RADIATION_LENGTH, choices, errors
+    )
+
+
+def map_method(run: Run, settings: Settings) -> Reconstruction:
+    return map_image(run, fit_map(run, settings))

@@ -1,0 +1,63 @@
+"""`mlsd`: maximum likelihood from scattering and displacement (Schultz et al. 2007, IEEE TIP 16).
+
+Each muon is one Gaussian along PoCA's two segments, at its own momentum or else a nominal one, and
+there is no prior. The step λ ← λ − λ² (∂cost/∂λ)/2N, for the N muons through a voxel, is the
+paper's mean update. It is applied to ordered subsets, which reach the same image sooner.
+"""
+
+from dataclasses import replace
+from itertools import cycle, islice
+
+import numpy as np
+from numpy import float32 as f32
+
+from muonsight.feedback import report_progress
+from muonsight.imaging.crossings import count_crossings
+from muonsight.imaging.data_term import DataTerm
+from muonsight.imaging.fit import rim_to_planes
+from muonsight.imaging.known_matter import known_image
+from muonsight.imaging.lattice import lattice_for
+from muonsight.imaging.likelihood import STRAY_CHI2
+from muonsight.imaging.muon_store import store_muons
+from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, Settings
+from muonsight.imaging.vertices import poca_vertices
+from muonsight.physics.scale_mixture import single_gaussian
+from muonsight.threads import Team
+from muonsight.tracking.run import Run
+
+_UPDATES = 300
+_MUONS_PER_COLUMN = 25  # in a subset
+_START, _START_IN_RIM = 10.0, 0.1  # 1/m
+_ENDLESS = f32(1e7)  # mm: the paper's planes lose no muon
+
+
+def mlsd(run: Run, settings: Settings) -> Reconstruction:
+    store, volume = store_muons(run), run.scene.region
+    mixture = single_gaussian(store.rig.mixture, STRAY_CHI2)
+    rig = store.rig._replace(
+        mixture=mixture, low_x=-_ENDLESS, low_y=-_ENDLESS, high_x=_ENDLESS, high_y=_ENDLESS
+    )
+    store = replace(store, rig=rig)
+    voxels, lattice = lattice_for(volume), lattice_for(volume, 1, rim_to_planes(run.scene))
+    for start in range(0, len(store.blocks), 1024):
+        poca_vertices(store.blocks[start : start + 1024], voxels)
+    muons = count_crossings(store.blocks, lattice)
+
+    density = np.full(lattice.shape, _START_IN_RIM, f32)
+    lattice.inside(density)[:] = _START
+    count = max(store.count // (_MUONS_PER_COLUMN * volume.shape[0] * volume.shape[1]), 1)
+    subsets = [
+        np.arange(first, len(store.blocks), count) for first in range(min(count, len(store.blocks)))
+    ]
+    step = (len(subsets) / (2 * np.maximum(muons, len(subsets)))).astype(f32)
+    with Team() as team:
+        data = DataTerm(store, lattice, team, paths_follow=False)
+        for done, chosen in enumerate(islice(cycle(subsets), _UPDATES), 1):
+            slope = data.full_gradient(chosen, np.sqrt(density))
+            # A subset's noise could overshoot, which the update on all muons cannot.
+            density *= (1 - density * slope * step).clip(0.5, 2)
+            report_progress("Fitting", done, _UPDATES)
+    image = lattice.inside(density) + known_image(run.scene)
+    return Reconstruction(
+        image, lattice.inside(muons), *INVERSE_RADIATION_LENGTH, {"updates": _UPDATES}
+    )

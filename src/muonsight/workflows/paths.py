@@ -1,0 +1,120 @@
+"""`paths`: where each muon most probably was, at chosen heights."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, overload
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.feedback import log
+from muonsight.hits.reading import HitsLike
+from muonsight.imaging.map_method import fit_map
+from muonsight.imaging.muon_store import store_muons
+from muonsight.imaging.result import Settings
+from muonsight.imaging.uniform import uniform_density
+from muonsight.outputs import PathLike, checked_output
+from muonsight.scene.files import SceneLike
+from muonsight.table_files import SUFFIXES, Columns, collect, write_table
+from muonsight.tracking.momentum import mixture_for
+from muonsight.tracking.most_probable import most_probable_path, path_model
+from muonsight.tracking.run import Run
+from muonsight.tracking.tracks import Tracks
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_HEIGHTS = 256
+MATTERS = ("image", "uniform", "known")
+_MUONS_FOR_MATTER = 1_000_000  # more would sharpen no path
+
+
+@overload
+def paths(
+    hits: HitsLike,
+    scene: SceneLike,
+    z: float | Sequence[float],
+    *,
+    matter: str = ...,
+    output: None = ...,
+) -> "pl.DataFrame": ...
+
+
+@overload
+def paths(
+    hits: HitsLike,
+    scene: SceneLike,
+    z: float | Sequence[float],
+    *,
+    matter: str = ...,
+    output: PathLike,
+) -> None: ...
+
+
+def paths(
+    hits: HitsLike,
+    scene: SceneLike,
+    z: float | Sequence[float],
+    *,
+    matter: str = "image",
+    output: PathLike | None = None,
+) -> "pl.DataFrame | None":
+    """Each muon's most probable position and direction at the heights `z`, with their sigmas.
+
+    Paths always cross the scene's known objects. `matter` says what else they cross:
+
+    - "image": what a `map` image of the hits finds. Right for any contents.
+    - "uniform": one density that fills the volume, fitted to the hits, as in the MuTEA paper.
+    - "known": only air. The fastest, and right if every object is known.
+
+    Returns a row for each muon and height, or writes them to `output` batch by batch.
+    """
+    if matter not in MATTERS:
+        raise InputError(f"matter must be one of {', '.join(MATTERS)}, not {matter!r}.")
+    run, heights = Run(hits, scene), np.atleast_1d(np.array(z, float))
+    planes = run.scene.detector.planes
+    if not 0 < len(heights) <= MAX_HEIGHTS:
+        raise InputError(f"give from 1 to {MAX_HEIGHTS} heights, not {len(heights)}.")
+    if not ((heights >= min(planes)) & (heights <= max(planes))).all():
+        raise InputError(
+            f"{run.scene.label}: each z must lie within the planes, {min(planes):g} to "
+            f"{max(planes):g} mm."
+        )
+    path = (
+        None if output is None else checked_output(output, SUFFIXES, [*run.files, run.scene.path])
+    )
+    model = path_model(run.scene, mixture_for(run.sample(1), run.scene), _density(run, matter))
+    tables = run.map(
+        lambda tracks: _table(tracks, heights, most_probable_path(tracks, heights, model))
+    )
+    if path is None:
+        return collect(tables)
+    write_table(tables, path)
+    return None
+
+
+def _density(run: Run, matter: str) -> np.ndarray | None:
+    if matter == "known":
+        return None
+    store = store_muons(run, _MUONS_FOR_MATTER)
+    if matter == "uniform":
+        density = uniform_density(store, run.scene.region)
+        log.info(f"The volume scatters like uniform matter with 1/X0 = {density:.3g} /m.")
+        return np.full(run.scene.region.shape, density)
+    fitted = fit_map(run, Settings(), store)
+    return fitted.lattice.voxel_means(fitted.roots**2)
+
+
+def _table(tracks: Tracks, heights: np.ndarray, estimate: np.ndarray) -> Columns:
+    position, slope, position_sigma, slope_sigma = estimate.reshape(4, 2, -1)
+    return {
+        "muon": np.repeat(tracks.rows, len(heights)),
+        "z": np.tile(heights, len(tracks)),
+        "x": position[0],
+        "y": position[1],
+        "sigma_x": position_sigma[0],
+        "sigma_y": position_sigma[1],
+        "dx_dz": -slope[0],
+        "dy_dz": -slope[1],
+        "sigma_dx_dz": slope_sigma[0],
+        "sigma_dy_dz": slope_sigma[1],
+    }
