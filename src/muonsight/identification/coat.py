@@ -18,6 +18,7 @@ class Coat:
     below: float
     gap: float  # mm, from the object to each sheet
     loss: float  # MeV per radiation length
+    gain: float = 1.0  # on all scattering: a thick coat stops the slowest muons
 
     @property
     def lengths(self) -> tuple[float, float]:

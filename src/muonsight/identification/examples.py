@@ -1,16 +1,14 @@
 """Tracks of known material to learn from: simulated for the scene, or a user's labelled hits."""
 
-import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
 
 import numpy as np
 
 from muonsight.errors import InputError
-from muonsight.feedback import listener, log
+from muonsight.feedback import log
 from muonsight.identification.candidates import candidate
 from muonsight.identification.momentum_use import MomentumUse, choose_momentum_use
+from muonsight.identification.quiet import quietly
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.materials import Material
 from muonsight.scene.detector import Detector
@@ -28,7 +26,6 @@ _WINDOW = "the window that simulated muons are aimed at"
 # Simulated hits need no alignment or check, and keep their momenta until a model bins them.
 _IDEAL_RIG = {"shifts": None, "rotations": None, "self_check": False, "momentum_edges": ()}
 _PILOT, _MOST_ROWS_A_MUON = 10_000, 20
-_rehearsing: ContextVar[bool] = ContextVar("rehearsing", default=False)
 
 
 def simulated(specimen: Specimen, matter: Material, muons: int, seed: int) -> Tracks:
@@ -39,7 +36,7 @@ def simulated(specimen: Specimen, matter: Material, muons: int, seed: int) -> Tr
         hits = simulate(scene, muons=rows, seed=2 * seed + stream, through=_WINDOW)
         return Tracks.join(list(Run(hits, scene).map(specimen.crossing)))
 
-    with _quietly():
+    with quietly():  # notes on simulated hits would read as if they were about the user's
         pilot = batch(_PILOT, 0)
         if not len(pilot):
             raise InputError(
@@ -112,19 +109,3 @@ def _window(solid: Solid, detector: Detector) -> Solid:
     margin = height * min(max(detector.size) / np.ptp(detector.planes), 1)
     size = width + margin, depth + margin, 1e-3
     return Solid(name=_WINDOW, shape="box", material="air", center=solid.center, size=size)
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    return not _rehearsing.get()
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Notes on simulated hits would read as if they were about the user's."""
-    log.addFilter(_is_news)
-    rehearsing, listening = _rehearsing.set(True), listener.set(None)
-    try:
-        yield
-    finally:
-        listener.reset(listening)
-        _rehearsing.reset(rehearsing)

@@ -42,10 +42,11 @@ class LikelihoodModel(Model):
 
     def evidence(self, muons: Crossings) -> np.ndarray:
         """(LOG_LIKELIHOOD, SLOPE or INFORMATION, candidate, muon)."""
-        extra = self.coat.along(muons.lines, self.specimen) if self.coat else None
+        coat = self.coat
+        extra, gain = (coat.along(muons.lines, self.specimen), coat.gain) if coat else (None, 1.0)
         out = np.empty((3, len(self.responses), len(muons)), np.float32)
         for number, response in enumerate(self.responses):
-            out[LOG_LIKELIHOOD, number], out[SLOPE, number] = response.evaluate(muons, extra)
+            out[LOG_LIKELIHOOD, number], out[SLOPE, number] = response.evaluate(muons, extra, gain)
         np.square(out[SLOPE], out=out[INFORMATION])
         return out
 

@@ -49,11 +49,12 @@ class Response:
         return out
 
     def evaluate(
-        self, muons: Crossings, extra: np.ndarray | None = None
+        self, muons: Crossings, extra: np.ndarray | None = None, gain: float = 1.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each muon's log-likelihood, and its slope with respect to ln M."""
         out = np.empty((2, len(muons)), f32)
         expected = self.expected(muons, extra)
+        expected *= f32(gain)
         _mix(muons.squares, muons.noise, expected, SCALES, muons.cell, self.weights, out)
         return np.log(out[0]), out[1]
 

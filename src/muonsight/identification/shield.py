@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
@@ -30,6 +32,9 @@ _CLEAR_LEAD = 3.0  # log-likelihood by which the best coat should beat a differe
 _THIN_COAT_PRIOR = 1.0  # log-likelihood that each factor e of (1 + radiation lengths) must earn
 _SHAPE_PRICE = 15.0  # log-likelihood that five more parameters must earn over a close shell
 _TYPICAL_LOSS = 20.0  # MeV per radiation length, as in iron
+_HARDENING = {"none": 0.03, "bins": 0.005, "exact": 0.0}  # of ln λ a radiation length, one sigma
+_PRESENT = 0.005  # the least share of the pool that counts
+_SHAPE_WORK = 500_000  # muons × candidates in each trial of a shape
 _SHAPE_TRIALS, _EM_STEPS = 150, 60
 
 
@@ -65,7 +70,11 @@ def shield(
                 f"a coat of {coat} fits about as well, with other materials inside. More scans, "
                 "or scans of other materials, would settle it."
             )
-    adapted = replace(model, coat=_shape(model, pool, best))
+    # The shape is the slow part, and candidates that are not in the pool have no say in it.
+    shares = _fit_shares(model, pool, best).shares
+    present = replace(model, responses=tuple(compress(model.responses, shares > _PRESENT)))
+    coat = _shape(present, pool.thinned(_SHAPE_WORK // len(present.responses)), best)
+    adapted = replace(model, coat=_with_gain(model, pool, coat))
     _describe(adapted, pool)
     return adapted
 
@@ -97,24 +106,40 @@ def _starts(pool: _Pool) -> np.ndarray:
     return np.flatnonzero(np.diff(pool.scan, prepend=-1))
 
 
-def _fit_shares(model: LikelihoodModel, pool: _Pool, coat: Coat) -> tuple[float, np.ndarray]:
-    """The pool's log-likelihood under a coat, with the best shares, which EM finds."""
+class _Fit(NamedTuple):
+    log_likelihood: float
+    shares: np.ndarray  # these three are by candidate
+    pull: np.ndarray  # the slope of the log-likelihood against ln λ
+    stiffness: np.ndarray  # and its curvature
+
+
+def _fit_shares(model: LikelihoodModel, pool: _Pool, coat: Coat) -> _Fit:
+    """How the pool fits a coat, with the candidates' best shares, which EM finds."""
     evidence = replace(model, coat=coat).evidence(pool.muons)
     logs, slopes, information = np.add.reduceat(evidence, _starts(pool), axis=-1, dtype=float)
     peaks = logs.max(axis=0)
     odds, shares = np.exp(np.maximum(logs - peaks, -50)), np.full(len(logs), 1 / len(logs))
     for _ in range(_EM_STEPS):
         shares = np.maximum(shares * (odds @ (1 / (shares @ odds))) / len(peaks), 1e-30)
-    # Each candidate's λ may give within the model's tolerance. Otherwise a small error in a heavy
-    # one would be taken for coat, which matters greatly to a light one.
     belongs = shares[:, None] * odds / (shares @ odds)
     pull, stiffness = (belongs * slopes).sum(axis=1), (belongs * information).sum(axis=1)
-    slack = (pull**2 / (stiffness + model.tolerance**-2)).sum() / 2
-    return float(peaks.sum() + np.log(shares @ odds).sum() + slack), shares
+    return _Fit(float(peaks.sum() + np.log(shares @ odds).sum()), shares, pull, stiffness)
 
 
 def _merit(model: LikelihoodModel, pool: _Pool, coat: Coat) -> float:
-    return _fit_shares(model, pool, coat)[0] - _THIN_COAT_PRIOR * math.log1p(sum(coat.lengths))
+    fit = _fit_shares(model, pool, coat)
+    # Each candidate's λ may give within the model's tolerance. Otherwise a small error in a heavy
+    # one would be taken for coat, which matters greatly to a light one.
+    slack = float((fit.pull**2 / (fit.stiffness + model.tolerance**-2)).sum()) / 2
+    return fit.log_likelihood + slack - _THIN_COAT_PRIOR * math.log1p(sum(coat.lengths))
+
+
+def _with_gain(model: LikelihoodModel, pool: _Pool, coat: Coat) -> Coat:
+    """Take up what all candidates lean by, as far as so much coat can harden the spectrum."""
+    fit = _fit_shares(model, pool, coat)
+    prior = (_HARDENING[model.momentum.kind] * sum(coat.lengths)) ** 2
+    step = prior * fit.pull.sum() / (prior * fit.stiffness.sum() + 1)
+    return replace(coat, gain=math.exp(step))
 
 
 def _search(model: LikelihoodModel, pool: _Pool) -> list[Coat]:
@@ -175,9 +200,9 @@ def _shape(model: LikelihoodModel, pool: _Pool, start: Coat) -> Coat:
 def _describe(model: LikelihoodModel, pool: _Pool) -> None:
     """Say what the pool seems to hold, and warn if the coat does not explain it."""
     assert model.coat
-    shares = _fit_shares(model, pool, model.coat)[1]
+    shares = _fit_shares(model, pool, model.coat).shares
     present = [
-        f"{name} {s:.0%}" for name, s in zip(model.candidates, shares, strict=True) if s > 0.01
+        f"{name} {s:.0%}" for name, s in zip(model.candidates, shares, strict=True) if s > _PRESENT
     ]
     log.info(f"The pool seems to hold {', '.join(present)}.")
     by_scan = np.split(model.evidence(pool.muons), _starts(pool)[1:], axis=-1)

@@ -23,7 +23,7 @@ from muonsight.identification.scans import Scan
 _LEARNING_RATES = {"cmada": 5e-4, "dann": 1e-4}
 _FEWEST_SCANS, _MOST_SCANS = 8, 50_000
 _BATCHES_AN_EPOCH = 10
-_SETTLING = 0.1  # share of the epochs in which the loss falls fast, and no checkpoint is taken
+_SETTLING = 0.1  # share of the epochs in which the MMD falls fast, and no checkpoint is taken
 _UNEVEN = 0.25  # share of answers that must move, for the pool to be called unbalanced
 
 
@@ -65,9 +65,10 @@ def align_vectors(
                 optimiser.zero_grad()
                 loss(_batch(source), extractor(_batch(target))).backward()
                 optimiser.step()
-            if epoch >= _SETTLING * epochs:
+            if method == "dann" or epoch >= _SETTLING * epochs:
+                layers.settle(extractor, target)
                 with torch.no_grad():
-                    score = losses.information_score(classifier(extractor.eval()(target)))
+                    score = losses.information_score(classifier(extractor(target)))
                 if score < lowest:
                     best, lowest = copy.deepcopy(extractor), score
             report_progress(f"Adapting by {method}", epoch + 1, epochs)

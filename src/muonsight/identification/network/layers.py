@@ -32,11 +32,21 @@ def extractor(length: int) -> nn.Sequential:
     return nn.Sequential(
         Standardise(length),
         nn.Linear(length, FEATURES),
-        nn.BatchNorm1d(FEATURES),
+        nn.BatchNorm1d(FEATURES, momentum=1.0),
         nn.ReLU(),
         nn.Linear(FEATURES, FEATURES),
         nn.ReLU(),
     )
+
+
+def settle(extractor: nn.Module, angles: Tensor) -> None:
+    """Take the batch norm's statistics from all these scans at once, and hold them.
+
+    Its running means wander by 1% in angle from batch to batch, and W and U differ by 5%.
+    """
+    with torch.no_grad():
+        extractor.train()(angles)
+    extractor.eval()
 
 
 def classifier(classes: int) -> nn.Sequential:

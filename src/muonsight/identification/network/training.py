@@ -96,7 +96,8 @@ def from_angles(
         network = nn.Sequential(layers.extractor(length), layers.classifier(len(pools))).to(device)
         validation = deal(held_out, _VALIDATION_SCANS)
         network[0][0].fit(deal(training, _VALIDATION_SCANS)[0])
-        optimiser = torch.optim.Adam(network.parameters(), _LEARNING_RATE, fused=True)
+        rate = _LEARNING_RATE * layers.EPOCHS / epochs  # a shorter training takes longer strides
+        optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
         best, lowest, best_epoch = network, math.inf, 0
         for epoch in range(epochs):
             _train_once(network, optimiser, *deal(training, _BATCHES_AN_EPOCH * layers.BATCH))
@@ -121,10 +122,12 @@ def _train_once(
     network: nn.Module, optimiser: torch.optim.Optimizer, vectors: Tensor, labels: Tensor
 ) -> None:
     network.train()
-    for batch in torch.randperm(len(labels)).tensor_split(_BATCHES_AN_EPOCH):
+    for first in range(_BATCHES_AN_EPOCH):
+        batch = slice(first, None, _BATCHES_AN_EPOCH)  # every class in the same share
         optimiser.zero_grad()
         nn.functional.cross_entropy(network(vectors[batch]), labels[batch]).backward()
         optimiser.step()
+    layers.settle(network[0], vectors)
 
 
 def _validation_loss(network: nn.Module, vectors: Tensor, labels: Tensor) -> float:
