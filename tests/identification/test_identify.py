@@ -195,3 +195,31 @@ def test_the_commands_train_and_judge_each_file(cube, geant4, as_dict, tmp_path,
     _, lead, water = capsys.readouterr().out.splitlines()
     assert "Pb >99.9%; high Z" in lead
     assert "scatters less than Al" in water
+
+
+def test_muons_picked_along_a_slender_rod_still_fit(cube, as_dict):
+    scene = as_dict(cube)
+    scene["detector"]["size"] = [1000, 1000]
+    rod = {"shape": "cylinder", "radius": 8, "height": 160, "center": [0, 0, 0]}
+    scene["object"] = [rod | {"name": "rod", "material": "Fe"}]
+    hits = muonsight.simulate(scene, muons=10_000, seed=90, through="rod")
+    (verdict,) = muonsight.identify(hits, scene, "rod", candidates="Fe")
+    assert abs(verdict.misfit) < 2
+
+
+def test_an_object_that_a_known_one_replaces_is_refused(cube, as_dict):
+    scene = as_dict(cube)
+    cover = {"shape": "box", "material": "Al", "center": [0, 0, 0], "size": [120] * 3}
+    scene["object"] = [*scene["object"], cover | {"known": True}]
+    with pytest.raises(InputError, match="covers it"):
+        muonsight.train(scene, "sample", candidates="Fe")
+
+
+def test_a_scene_without_a_resolution_takes_the_models(cube, as_dict):
+    scene = as_dict(cube)
+    scene["detector"]["resolution"], scene["object"][0]["material"] = 1.0, "Al"
+    model = muonsight.train(scene, "sample", candidates="Al,Ti")
+    hits = muonsight.simulate(scene, muons=30, seed=91, through="sample")
+    stated = muonsight.identify(hits, scene, model=model)
+    del scene["detector"]["resolution"]
+    assert muonsight.identify(hits, scene, model=model) == stated

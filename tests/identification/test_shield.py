@@ -53,3 +53,8 @@ def test_mistakes_are_named(cube, cube_model, geant4):
         muonsight.adapt(cube_model, geant4["Fe"], cube, method="cmada")
     with pytest.raises(InputError, match="no column `p`"):
         muonsight.adapt(cube_model, geant4["Fe"].drop("p"), cube)
+
+
+def test_a_pool_of_heavy_scans_alone_gets_a_warning(cube, cube_model, cube_hits, caplog):
+    muonsight.adapt(cube_model, cube_hits("Pb", 2000, "Al"), cube, scan=1000)
+    assert "too loosely" in caplog.text

@@ -109,8 +109,8 @@ def adapt(
             f"{' or '.join(suitable)}, or train with --method {ADAPTATION_METHODS[method]}."
         )
 
-    runs = _runs(hits, scene)
-    adapted: Model = source.placed(runs[0].scene)
+    adapted: Model = source.placed(scene)
+    runs = _runs(hits, adapted.specimen.scene)
     if isinstance(adapted, LikelihoodModel):
         from muonsight.identification.shield import shield
 
@@ -150,11 +150,12 @@ def identify(
     if confidence is not None and not 0.5 <= confidence < 1:
         raise InputError(f"--confidence must be from 0.5 to just under 1, not {confidence}.")
 
-    runs = _runs(hits, scene)
     if model is None:
+        runs = _runs(hits, scene)
         judge: Model = _from_candidates(runs[0], object, candidates or (), momentum_bins)
     else:
-        judge = load_model(model).placed(runs[0].scene, object)
+        judge = load_model(model).placed(scene, object)
+        runs = _runs(hits, judge.specimen.scene)
         if momentum_bins not in (None, judge.momentum.bins, judge.momentum.bins or 1):
             raise InputError(
                 f"{_label(model)} uses {judge.momentum}. Leave out --momentum-bins, or train "

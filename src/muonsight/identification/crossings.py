@@ -15,9 +15,9 @@ from muonsight.tracking.deflection import deflections, rig_moments
 from muonsight.tracking.tracks import Tracks
 
 # Paths are classed by their share of the object's depth, since more muons stop on a long one.
-_PATH_EDGES = (0.4, 0.85)
-_GRAZING = len(_PATH_EDGES) + 1  # the class of paths whose length hangs on the exact position
-PATH_CLASSES = _GRAZING + 1
+# Short and long ones that graze a face, and so may stray out, have two further classes.
+_SHORT_PATH, LONG_PATH = 0.4, 0.85
+_GRAZING, PATH_CLASSES = 3, 5
 _GRAZING_MARGIN = 0.01  # share of the depth by which the faces are moved to find those
 _TYPICAL_KINETIC = 1000.0  # MeV; stopping power changes by under 20% from 200 MeV to 10 GeV
 
@@ -73,7 +73,7 @@ def crossings(tracks: Tracks, specimen: Specimen, momentum: MomentumUse) -> Cros
     products = bent.angle**2, bent.angle * bent.offset, bent.offset**2
     momentum_class, momenta = momentum.encode(tracks, scene)
     path_class = _path_classes(specimen, lines, inside[0])
-    return Crossings(
+    muons = Crossings(
         tracks.rows,
         lines,
         np.array([product[0] + product[1] for product in products]),
@@ -84,6 +84,8 @@ def crossings(tracks: Tracks, specimen: Specimen, momentum: MomentumUse) -> Cros
         kinetic_energy(momenta).astype(np.float32),
         momentum_class * PATH_CLASSES + path_class,
     )
+    # A known object may take the place of all that a muon crosses.
+    return muons if inside[0].all() else muons[np.flatnonzero(inside[0])]
 
 
 def _path_classes(specimen: Specimen, lines: np.ndarray, length: np.ndarray) -> np.ndarray:
@@ -91,5 +93,6 @@ def _path_classes(specimen: Specimen, lines: np.ndarray, length: np.ndarray) -> 
     margin = _GRAZING_MARGIN * depth + specimen.scene.detector.sigmas.max()
     outer, inner = (chords.spans(specimen.solid, lines, floor, side * margin) for side in (1, -1))
     doubt = (outer[0] - outer[1]) - (inner[0] - inner[1]) - 4 * margin
-    classes = sum(length > edge * depth for edge in _PATH_EDGES)
-    return np.where(doubt > length / 2, _GRAZING, classes)
+    is_long = length > LONG_PATH * depth
+    grazes = doubt > length / 2
+    return np.where(grazes, _GRAZING, length > _SHORT_PATH * depth) + is_long

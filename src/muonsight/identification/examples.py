@@ -1,12 +1,14 @@
 """Tracks of known material to learn from: simulated for the scene, or a user's labelled hits."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from muonsight.errors import InputError
 from muonsight.feedback import log
 from muonsight.identification.candidates import candidate
+from muonsight.identification.crossings import LONG_PATH
 from muonsight.identification.momentum_use import MomentumUse, choose_momentum_use
 from muonsight.identification.quiet import quietly
 from muonsight.identification.specimen import Specimen
@@ -25,6 +27,7 @@ _MOMENTUM_SAMPLE = 40_000
 _WINDOW = "the window that simulated muons are aimed at"
 # Simulated hits need no alignment or check, and keep their momenta until a model bins them.
 _IDEAL_RIG = {"shifts": None, "rotations": None, "self_check": False, "momentum_edges": ()}
+_RARE = 0.1
 _PILOT, _MOST_ROWS_A_MUON = 10_000, 20
 
 
@@ -32,19 +35,29 @@ def simulated(specimen: Specimen, matter: Material, muons: int, seed: int) -> Tr
     """About so many tracks that point through the object, were it made of `matter`."""
     scene = _filled(specimen, matter)
 
-    def batch(rows: int, stream: int) -> Tracks:
-        hits = simulate(scene, muons=rows, seed=2 * seed + stream, through=_WINDOW)
+    def batch(rows: int, stream: int, through: str = _WINDOW) -> Tracks:
+        hits = simulate(scene, muons=rows, seed=3 * seed + stream, through=through)
         return Tracks.join(list(Run(hits, scene).map(specimen.crossing)))
 
     with quietly():  # notes on simulated hits would read as if they were about the user's
-        pilot = batch(_PILOT, 0)
+        batches = [pilot := batch(_PILOT, 0)]
         if not len(pilot):
-            raise InputError(
-                f"{scene.label}: no muon that crosses all the planes goes through "
-                f"{specimen.name!r}. Check its `center` and its size."
-            )
-        rows = round((muons - len(pilot)) * min(_PILOT / len(pilot), _MOST_ROWS_A_MUON))
-        return Tracks.join([pilot, batch(rows, 1)]) if rows > 0 else pilot
+            raise no_muon_crosses(specimen)
+        # Few muons run the length of a slender object, yet a user may pick just those.
+        if np.mean(specimen.depths_crossed(pilot) > LONG_PATH * specimen.depth) < _RARE:
+            with suppress(InputError):  # the source may send none that way
+                batches.append(batch(muons // 4, 1, specimen.name))
+        wanted = muons - sum(map(len, batches))
+        if wanted > 0:
+            batches.append(batch(round(wanted * min(_PILOT / len(pilot), _MOST_ROWS_A_MUON)), 2))
+    return Tracks.join(batches)
+
+
+def no_muon_crosses(specimen: Specimen) -> InputError:
+    return InputError(
+        f"{specimen.scene.label}: no muon that crosses all the planes goes through "
+        f"{specimen.name!r}. Check its `center` and size, and that no later known object covers it."
+    )
 
 
 def momentum_use_for_scene(

@@ -81,7 +81,9 @@ def _simulate(
 ) -> Response:
     # Every candidate gets the same seed, and so the same incoming muons: their noise then cancels.
     tracks = examples.simulated(specimen, matter, muons, seed)
-    return learning.learn(matter, crossings(tracks, specimen, momentum), momentum)
+    if not len(crossed := crossings(tracks, specimen, momentum)):
+        raise examples.no_muon_crosses(specimen)
+    return learning.learn(matter, crossed, momentum)
 
 
 def _stand_in(specimen: Specimen, muons: Crossings, momentum: MomentumUse, seed: int) -> Material:

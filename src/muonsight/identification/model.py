@@ -12,6 +12,7 @@ from muonsight.identification.candidates import Z_GROUPS
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.scans import Measured, Scan
 from muonsight.identification.specimen import Specimen
+from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import UNKNOWN
 from muonsight.tracking.tracks import Tracks
@@ -65,6 +66,10 @@ class Model(ABC):
                 f"{scene.label} differs from the scene that the model was trained for in {what}. "
                 "Use that scene, or train a model for this one."
             )
+        if scene.detector.resolution is None:
+            # The resolution that the model was trained with beats an estimate from one short scan.
+            own = self.specimen.scene.detector.resolution
+            specimen = replace(specimen, scene=with_detector(specimen.scene, resolution=own))
         return replace(self, specimen=specimen)
 
     def _verdict(

@@ -28,6 +28,7 @@ _PRESENT = 0.005  # the least share of the pool that is worth a mention
 _HARDENING = {"none": 0.03, "bins": 0.005, "exact": 0.0}  # of ln λ a radiation length, one sigma
 _PRESENT = 0.005  # the least share of the pool that counts
 _SHAPE_WORK = 500_000  # muons × candidates in each trial of a shape
+_MATTERS = 0.2  # an error in the coat of this share of all that the lightest candidate scatters
 _EM_STEPS = 60
 
 
@@ -61,6 +62,7 @@ def shield(
     )
     adapted = replace(model, coat=_with_gain(model, pool, coat))
     _describe(adapted, pool)
+    _warn_if_loose(model, pool, coat)
     return adapted
 
 
@@ -141,4 +143,15 @@ def _describe(model: LikelihoodModel, pool: _Pool) -> None:
         log.warning(
             f"{misfits:.0%} of the scans fit no candidate even with this coat. The pool may mix "
             "coats, mix materials within a scan (see --scan), or hold other materials."
+        )
+
+
+def _warn_if_loose(model: LikelihoodModel, pool: _Pool, coat: Coat) -> None:
+    """A heavy object hides its coat, so a pool of such says too little for the light candidates."""
+    lightest = min(response.density for response in model.responses) * model.specimen.depth
+    more = replace(coat, shell=coat.shell + _MATTERS * (lightest + sum(coat.lengths)) / 2)
+    if _merit(model, pool, more) > _merit(model, pool, coat) - 2:
+        log.warning(
+            "these scans fix the coat too loosely to tell the lightest candidates apart. Add "
+            "scans, best of all of a light material."
         )

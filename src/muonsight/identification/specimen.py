@@ -55,10 +55,14 @@ class Specimen:
         top, bottom = self.scene.gap
         return min(2 / float(np.max(reaches[self.solid.shape])), top - bottom)
 
+    def depths_crossed(self, tracks: Tracks) -> np.ndarray:
+        """The height, in mm, that each incoming track would fall inside the object's outline."""
+        enter, leave = chords.spans(self.solid, chords.incoming_lines(tracks), tracks.bottom)
+        return enter - leave
+
     def crossing(self, tracks: Tracks) -> Tracks:
         """The tracks that point through the object, however little of it they cross."""
-        enter, leave = chords.spans(self.solid, chords.incoming_lines(tracks), tracks.bottom)
-        return tracks[np.flatnonzero(enter > leave)]
+        return tracks[np.flatnonzero(self.depths_crossed(tracks))]
 
     def difference(self, other: "Specimen") -> str | None:
         """The first thing that would make a model of one wrong for the other."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from muonsight.identification import chords
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.scans import Measured
 from muonsight.identification.specimen import Specimen
@@ -15,8 +14,7 @@ _WHOLE_WAY = 0.9  # share of the object's depth that a muon must cross, as its p
 
 def scaled_angles(tracks: Tracks, specimen: Specimen, momentum: MomentumUse) -> Measured:
     """Equation 2, θ p / p₀, for the muons that go right through the object."""
-    enter, leave = chords.spans(specimen.solid, chords.incoming_lines(tracks), tracks.bottom)
-    tracks = tracks[np.flatnonzero(enter - leave >= _WHOLE_WAY * specimen.depth)]
+    tracks = tracks[np.flatnonzero(specimen.depths_crossed(tracks) >= _WHOLE_WAY * specimen.depth)]
     angles = np.hypot(*deflections(tracks, specimen.solid.center[2]).angle)
     if momentum.kind != "none":
         angles *= momentum.encode(tracks, specimen.scene)[1] / REFERENCE_MOMENTUM
