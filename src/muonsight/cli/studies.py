@@ -2,9 +2,11 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import muonsight
 from muonsight.cli.arguments import Commands, add_output, command
+from muonsight.cli.simulation import add_engine
 
 
 def show(options: Namespace) -> None:
@@ -13,7 +15,64 @@ def show(options: Namespace) -> None:
     print(f"Page: {options.output}")
 
 
+def plan(options: Namespace) -> None:
+    """Say how long it takes to detect an object, or to tell it from other materials.
+
+    Every combination of the resolutions, spacings and momentum bins is tried as a design.
+    """
+    result = muonsight.plan(
+        options.scene,
+        options.object,
+        candidates=options.candidates,
+        error_rate=options.error_rate,
+        resolutions=options.resolutions,
+        spacings=options.spacings,
+        momentum_bins=options.momentum_bins,
+        muons=options.muons,
+        seed=options.seed,
+        output=options.output,
+    )
+    print(result)
+    if options.output:
+        print(f"\nCurves and tables: {options.output}")
+
+
+def reproduce(options: Namespace) -> None:
+    """Rebuild a paper's figures and tables, with its published values beside ours."""
+    summary = muonsight.reproduce(
+        options.paper, options.output, quick=options.quick, engine=options.engine
+    )
+    print(f"Summary: {summary}")
+
+
+def lengths(text: str) -> list[float]:
+    return [float(item) for item in text.split(",")]
+
+
+def bins(text: str) -> list[int | str]:
+    return [int(item) if item.isdecimal() else item for item in map(str.strip, text.split(","))]
+
+
 def register(commands: Commands) -> None:
+    parser = command(commands, plan)
+    parser.add_argument("scene", type=Path, help="the scene's TOML file")
+    parser.add_argument("--object", required=True, metavar="NAME", help="what is looked for")
+    parser.add_argument("--candidates", metavar="A,B", help="materials to tell it from")
+    parser.add_argument("--error-rate", type=float, default=0.05, help="0.05 by default")
+    listed: dict[str, Any] = {"default": (), "metavar": "A,B"}
+    parser.add_argument("--resolutions", type=lengths, help="in mm", **listed)
+    parser.add_argument("--spacings", type=lengths, help="mm between one side's planes", **listed)
+    parser.add_argument("--momentum-bins", type=bins, help="0, a number, or exact", **listed)
+    parser.add_argument("--muons", type=int, default=100_000, help="to simulate for each material")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("-o", "--output", type=Path, help="a folder for the curves and tables")
+
+    parser = command(commands, reproduce)
+    parser.add_argument("paper", choices=["mutea", "cmada"])
+    parser.add_argument("--quick", action="store_true", help="fewer muons: about a minute")
+    add_engine(parser)
+    add_output(parser, "a folder")
+
     parser = command(commands, show)
     parser.add_argument("file", type=Path, metavar="FILE", help="or the folder of an analysis")
     parser.add_argument("--scene", type=Path, help="the scene of the hits or paths")

@@ -44,7 +44,7 @@ def space_view(image: xr.Dataset, objects: Sequence[Found] | None) -> Html:
         for share, opacity in ((0.5, 1), (0.125, _TRANSLUCENT)):
             field = image["density"] / (2 * share * bright)
             space.add_surface(level_surface(field, voxel, _MOST_FACES // 2), colour(0), opacity)
-        caption = f"Surfaces at {bright / 2:.3g} and {bright / 8:.3g} {_units(image['density'])}."
+        caption = f"Surfaces at {bright / 2:.3g} and {bright / 8:.3g} {units_of(image['density'])}."
     else:
         for number in range(len(objects)):
             _add_object(space, image, objects, number)
@@ -132,7 +132,7 @@ def _layer(variable: xr.DataArray, title: str) -> dict[str, Any]:
     return {
         "title": title,
         "quantity": variable.attrs.get("long_name", title),
-        "units": _units(variable),
+        "units": units_of(variable),
         "top": bright_level(values[np.isfinite(values)]),
         "landmarks": [
             (_MM_PER_M / material(name).radiation_length, name) for name in _LANDMARKS if is_matter
@@ -141,5 +141,5 @@ def _layer(variable: xr.DataArray, title: str) -> dict[str, Any]:
     }
 
 
-def _units(variable: xr.DataArray) -> str:
+def units_of(variable: xr.DataArray) -> str:
     return str(variable.attrs.get("units", "")).replace("^2", "²").replace("1/m", "m⁻¹")

@@ -1,0 +1,180 @@
+"""`plan`: how long to wait, and which detector to build."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from muonsight.errors import InputError
+from muonsight.feedback import report_progress
+from muonsight.identification import examples, likelihood_training
+from muonsight.identification.candidates import candidate, checked_names
+from muonsight.identification.quiet import quietly
+from muonsight.identification.specimen import Specimen
+from muonsight.outputs import PathLike, whole_file
+from muonsight.report.plans import describe_plan, draw_plan
+from muonsight.scene import geometry
+from muonsight.scene.files import SceneLike, load_scene
+from muonsight.scene.model import Scene
+from muonsight.scene.solids import Solid
+from muonsight.workflows import planning_trials as trials
+from muonsight.workflows.planning_designs import Design, designs
+
+_ERROR_RATES = 1e-3, 0.25
+_MUONS = 10_000, 2_000_000
+_MOST_RIVALS = 12
+_ALIKE = 3  # materials within so many of the model's own errors in ln λ cannot be parted
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each table has the columns `design` and `question`, and those named here."""
+
+    title: str
+    error_rate: float
+    times: pl.DataFrame  # hours, muons (through the object), remark (why hours is null)
+    accuracy: pl.DataFrame  # hours, accuracy
+    roc: pl.DataFrame  # hours, false_alarms, detections
+
+    def __str__(self) -> str:
+        return describe_plan(self.title, self.error_rate, self.times)
+
+
+def plan(
+    scene: SceneLike,
+    object: str,
+    *,
+    candidates: str | Iterable[str] | None = None,
+    error_rate: float = 0.05,
+    resolutions: Sequence[float] = (),
+    spacings: Sequence[float] = (),
+    momentum_bins: Sequence[int | str] = (),
+    muons: int = 100_000,
+    seed: int = 0,
+    output: PathLike | None = None,
+) -> Plan:
+    """The exposure at which `identify` detects an object, and tells it from other `candidates`.
+
+    It is reached when a share `error_rate` of answers is wrong, each material being as often true.
+    The object's place and shape, and the rest of the scene, are taken as known.
+
+    Each combination of `resolutions`, `spacings` (mm between the planes of one side) and
+    `momentum_bins` (0, a number, or "exact") is a design. Momentum is unmeasured by default, unless
+    the scene has `momentum_edges`. `muons` are simulated for each material; answers that need over
+    a quarter as many may be out of reach. `output` names a folder for the tables and their figure.
+    """
+    scene = load_scene(scene)
+    _check_request(error_rate, muons, seed, output)
+    solid = scene.find(object)
+    materials, questions = _questions(scene, solid, candidates)
+    compared = designs(scene, resolutions, spacings, momentum_bins)
+    studies = []
+    for done, design in enumerate(compared):
+        report_progress("Trying the designs", done, len(compared))
+        studies.append(_study(design, object, materials, questions, error_rate, muons, seed))
+    times, accuracy, roc = (pl.concat(tables) for tables in zip(*studies, strict=True))
+    result = Plan(f"{object!r}, of {materials[0]}", error_rate, times, accuracy, roc)
+    if output is not None:
+        _save(result, Path(output))
+    return result
+
+
+def _check_request(error_rate: float, muons: int, seed: int, output: PathLike | None) -> None:
+    for name, value, (low, high) in (
+        ("the error rate", error_rate, _ERROR_RATES),
+        ("muons", muons, _MUONS),
+        ("the seed", seed, (0, 2**32 - 1)),
+    ):
+        if not low <= value <= high:
+            raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
+    if output is not None and Path(output).is_file():
+        raise InputError(f"{output} is a file. Give a folder to write into.")
+
+
+def _questions(
+    scene: Scene, solid: Solid, candidates: str | Iterable[str] | None
+) -> tuple[list[str], dict[str, list[int]]]:
+    """The materials to try, the object's own first, and those that each question is between."""
+    if blank := next((each for each in scene.objects if not each.has_material), None):
+        raise InputError(
+            f"{scene.label}: object {blank.name!r} is of unknown material. Give it the material "
+            "to plan for."
+        )
+    # Without the object, its place would be filled by whatever it replaced.
+    earlier = scene.objects[: scene.objects.index(solid)]
+    host = int(geometry.owners(earlier, np.array(solid.center)))
+    own, absent = _name(solid), "air" if host == geometry.AIR else _name(earlier[host])
+    if candidate(own) == candidate(absent):
+        raise InputError(
+            f"{scene.label}: object {solid.name!r} is of {own}, as is what surrounds it, so it "
+            "cannot be detected. Check its material."
+        )
+    listed = () if candidates is None else checked_names(candidates)
+    rivals = [name for name in listed if candidate(name) != candidate(own)]
+    if len(rivals) > _MOST_RIVALS:
+        raise InputError(f"a plan takes up to {_MOST_RIVALS} candidates, not {len(rivals)}.")
+
+    names = {candidate(name): name for name in (own, absent, *rivals)}
+    place = {name: list(names).index(candidate(name)) for name in rivals}
+    questions = {"detected": [0, 1]} | {f"told from {name}": [0, place[name]] for name in rivals}
+    if len(rivals) > 1:
+        questions[f"named among all {len(rivals) + 1}"] = [0, *place.values()]
+    return list(names.values()), questions
+
+
+def _name(solid: Solid) -> str:
+    return solid.material + (f"@{solid.density:g}" if solid.density else "")
+
+
+def _study(
+    design: Design,
+    name: str,
+    materials: list[str],
+    questions: dict[str, list[int]],
+    error_rate: float,
+    muons: int,
+    seed: int,
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """One design's part of each of a plan's tables."""
+    known = tuple(solid.model_copy(update={"known": True}) for solid in design.scene.objects)
+    specimen = Specimen.of(design.scene.model_copy(update={"objects": known}), name)
+    with quietly():
+        momentum = examples.momentum_use_for_scene(specimen, materials, design.bins)
+        model = likelihood_training.from_scene(specimen, materials, momentum)
+    sample = trials.simulate_sample(model, muons, seed)
+
+    points, curves = [], []
+    for hours, scans in trials.doubling_scans(sample, seed):
+        for question, among in questions.items():
+            point = {"design": design.name, "question": question, "hours": hours}
+            points.append(point | {"accuracy": trials.accuracy(scans, among)})
+            if len(among) == 2:
+                found = trials.detection_rates(scans, among[1])
+                curve = {"false_alarms": trials.FALSE_ALARMS, "detections": found}
+                curves.append(pl.DataFrame(point | curve))
+    accuracy = pl.DataFrame(points)
+
+    log_lengths = np.log([candidate(each).radiation_length for each in materials])
+    rate, times = sample.evidence[0].shape[1] / sample.hours, []
+    for question, among in questions.items():
+        tried, reached = accuracy.filter(question=question)["hours", "accuracy"].to_numpy().T
+        needed, remark = trials.hours_to_reach(1 - error_rate, tried, reached), None
+        if np.diff(np.sort(log_lengths[among])).min() < _ALIKE * model.tolerance:
+            needed, remark = None, "too alike"
+        elif needed is None:
+            remark = f"over {math.floor(tried[-1] * rate):,} muons"
+        times.append((design.name, question, needed, needed and needed * rate, remark))
+    columns = {"design": str, "question": str, "hours": float, "muons": float, "remark": str}
+    return pl.DataFrame(times, columns, orient="row"), accuracy, pl.concat(curves)
+
+
+def _save(result: Plan, folder: Path) -> None:
+    tables = {"times": result.times, "accuracy": result.accuracy, "roc": result.roc}
+    with whole_file(folder / "plan.png") as scratch:
+        draw_plan(result.title, result.error_rate, **tables).savefig(scratch)
+    for name, table in tables.items():
+        with whole_file(folder / f"{name}.csv") as scratch:
+            table.write_csv(scratch)

@@ -1,0 +1,76 @@
+"""The variants of a detector that a plan compares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from muonsight.errors import InputError
+from muonsight.identification.momentum_use import check_bins
+from muonsight.scene.files import checked, settings_of
+from muonsight.scene.model import Scene
+
+EXACT = "exact"
+MAX_DESIGNS = 24
+
+
+@dataclass(frozen=True)
+class Design:
+    name: str
+    scene: Scene
+    bins: int | None  # as `train` takes `momentum_bins`
+
+
+def designs(
+    scene: Scene,
+    resolutions: Sequence[float],
+    spacings: Sequence[float],
+    momentum_bins: Sequence[int | str],
+) -> list[Design]:
+    """Every combination. An empty list keeps what the scene has."""
+    own_bins = len(scene.detector.momentum_edges) + 1
+    choices = list(
+        product(
+            dict.fromkeys(resolutions) or [None],
+            dict.fromkeys(spacings) or [None],
+            dict.fromkeys(momentum_bins) or [own_bins],
+        )
+    )
+    if len(choices) > MAX_DESIGNS:
+        raise InputError(f"{len(choices)} designs are past the limit of {MAX_DESIGNS}. Give fewer.")
+    return list({each.name: each for each in (_design(scene, *one) for one in choices)}.values())
+
+
+def _design(
+    scene: Scene, resolution: float | None, spacing: float | None, bins: int | str
+) -> Design:
+    settings = settings_of(scene.model_copy(update={"probes": ()}))
+    detector, parts = settings["detector"], []
+    if resolution is not None:
+        detector["resolution"] = resolution
+    if spacing is not None:
+        detector["planes"] = _spaced_planes(scene, spacing)
+        parts.append(f"planes {spacing:g} mm apart")
+    if bins == EXACT:
+        detector["momentum_edges"] = ()
+        parts.append("exact momentum")
+    elif isinstance(bins, str):
+        raise InputError(f"momentum bins must be a number or {EXACT!r}, not {bins!r}.")
+    else:
+        check_bins(bins)
+        parts.append(f"{bins} momentum bins" if bins > 1 else "no momentum")
+
+    changed = checked(Scene, settings, f"{scene.label}, as changed by the plan")
+    changed._path = scene.path
+    sigmas = " × ".join(dict.fromkeys(f"{sigma:g}" for sigma in changed.detector.sigmas))
+    name = ", ".join([f"{sigmas} mm resolution", *parts])
+    return Design(name, changed, None if isinstance(bins, str) else bins)
+
+
+def _spaced_planes(scene: Scene, spacing: float) -> list[float]:
+    """The inner planes stay, and the others follow them outwards at equal steps."""
+    if not spacing > 0:
+        raise InputError(f"the planes' spacing must be above 0 mm, not {spacing}.")
+    (upper, lower), (top, bottom) = scene.sides, scene.gap
+    heights = {plane: top + step * spacing for step, plane in enumerate(upper[::-1])}
+    heights |= {plane: bottom - step * spacing for step, plane in enumerate(lower)}
+    return [heights[plane] for plane in sorted(heights)]

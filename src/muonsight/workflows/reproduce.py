@@ -1,0 +1,27 @@
+"""`reproduce`: a paper's figures and tables, rebuilt from simulated hits."""
+
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from muonsight.errors import InputError
+from muonsight.outputs import PathLike
+from muonsight.simulation.run import simulate
+
+PAPERS = ("mutea", "cmada")
+
+
+def reproduce(paper: str, output: PathLike, *, quick: bool = False, engine: str = "fast") -> Path:
+    """Rebuild "mutea" or "cmada" in the folder `output`, and return the path of its summary.
+
+    The published values stand beside ours, and our own method beside the paper's. `quick` uses
+    fewer muons, and takes about a minute on the fast engine.
+    """
+    if paper not in PAPERS:
+        raise InputError(f"the paper must be {' or '.join(PAPERS)}, not {paper!r}.")
+    folder = Path(output)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give a folder to write into.")
+    folder.mkdir(parents=True, exist_ok=True)  # before the wait, in case it cannot be made
+    rebuild = getattr(import_module(f"{__name__}_{paper}"), f"reproduce_{paper}")
+    return rebuild(folder, quick=quick, simulate=partial(simulate, engine=engine))
