@@ -37,9 +37,9 @@ def _adam(
 class Descent:
     """An image of √λ on a lattice, and the optimiser's memory. A deep copy forks the fit."""
 
-    def __init__(self, start: np.ndarray, gradient_floor: float) -> None:
+    def __init__(self, start: np.ndarray, prior: EdgePrior, gradient_floor: float) -> None:
         self.image = start.astype(f32)
-        self.prior = EdgePrior(start.shape)
+        self.prior = prior
         self.floor = gradient_floor
         self.count, self.stiffness = 0, 1.0
         self._work, self._mean, self._square, self._steps = np.zeros((4, start.size), f32)

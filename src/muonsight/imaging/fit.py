@@ -11,17 +11,19 @@ from muonsight.feedback import report_progress
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.descent import Descent
 from muonsight.imaging.lattice import Lattice, lattice_for
+from muonsight.imaging.prior import EdgePrior
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES
 
 _MUONS_TO_SPLIT = 30  # per column of voxels: with fewer, finer cells only add noise
 _MOST_CELLS = 40_000_000
-_TYPICAL_MUONS = 150  # per column, at which the prior's weight starts from 1
+_WEIGHT, _TYPICAL_MUONS = 0.9, 150  # nats per √(1/m) and voxel face, at so many muons a column
+_DENSE = 10.0  # √(1/m); see `EdgePrior`
 _START, _START_IN_RIM = 2.0, 0.3  # √(1/m)
 _RATE, _LAST_RATE = 0.25, 0.025
 # Level faces start out cheap. Otherwise thin plates are smeared over all heights, where the
 # data's weak pull in depth can no longer gather them.
-_FIRST_LEVEL_WEIGHT, _LEVEL_WEIGHT = 0.03, 0.5
+_FIRST_LEVEL_WEIGHT, _LEVEL_WEIGHT = 0.025, 0.6
 _EXPLORE, _TRIAL, _ANNEAL, _CHECK, _MOST_CHECKS = 384, 48, 352, 32, 6  # in steps
 _HELD_OUT = 10  # one block in this many judges the weight
 _SIGNIFICANT = 2.0
@@ -63,7 +65,7 @@ class _Course:
         self.exposure = muons / columns / _TYPICAL_MUONS
         # The data's noise grows with the exposure. The floor keeps a few muons from painting
         # objects of their own.
-        self.weight = max(self.exposure, 1) ** 0.3
+        self.weight = _WEIGHT * max(self.exposure, 1) ** 0.3
         # Enough muons in a step that they, and not the cells, take most of its time.
         self.subset = int(np.clip(muons / 32, max(6 * columns, 16000), max(30 * columns, 32000)))
         self.done = 0
@@ -73,7 +75,8 @@ class _Course:
         image = np.full(lattice.shape, _START_IN_RIM)
         image[lattice.rim_layers : -lattice.rim_layers] = _START
         share = min(self.subset / self.data.store.count, 1)
-        return Descent(image, 0.02 * math.sqrt(self.exposure * share) / self.split)
+        prior = EdgePrior(lattice.shape, _DENSE * min(self.exposure, 1) ** 0.5)
+        return Descent(image, prior, 0.02 * math.sqrt(self.exposure * share) / self.split)
 
     def seen(self, fit: Descent) -> np.ndarray:
         return fit.image if self.background is None else np.sqrt(fit.image**2 + self.background)

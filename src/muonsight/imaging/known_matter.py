@@ -5,6 +5,7 @@ import numpy as np
 from muonsight.compiled import kernel
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import material
+from muonsight.physics.typical_matter import light_matter_strength, strength, strength_table
 from muonsight.scene import geometry
 from muonsight.scene.model import Scene
 from muonsight.table_files import Columns
@@ -32,7 +33,11 @@ def known_matter(scene: Scene) -> Matter:
 
 @kernel
 def _sum_moments(
-    matter: Matter, blocks: np.ndarray, scratch: tuple[np.ndarray, np.ndarray], out: np.ndarray
+    matter: Matter,
+    blocks: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
+    table: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     for muon in range(out.shape[1]):
         for segment in scratch[1][: trace(matter, blocks[muon // LANES], muon % LANES, *scratch)]:
@@ -41,15 +46,26 @@ def _sum_moments(
             ):
                 out[power, muon] += moment
             out[3, muon] += segment[LOSS] * (segment[TOP] - segment[BOTTOM])
+        own = np.sqrt(strength(table, out[0, muon], out[3, muon]))
+        for power in range(3):
+            out[power, muon] *= own
 
 
-def known_moments(curves: Columns, matter: Matter) -> np.ndarray:
-    """The projector's four sums for the known objects between the inner planes: (4, muon)."""
+def fixed_moments(curves: Columns, matter: Matter, rig: np.ndarray) -> np.ndarray:
+    """The projector's four sums for the known objects and the empty rig: (4, muon).
+
+    Each part carries Highland's bracket for its own thickness, once; the likelihood supplies the
+    other from the whole path. Thin plates far from a thick object make most of a muon's offset, and
+    on Geant4 hits they act with that mean of the two logarithms.
+    """
     out = np.zeros((4, len(curves["x"])), np.float32)
     top, bottom = matter.cuts[[0, -1]]
     if top > bottom:
         bent_there = {"middle": out[0] + (top + bottom) / 2, "width": out[0] + (top - bottom)}
-        _sum_moments(matter, to_blocks(curves | bent_there), matter.scratch(), out)
+        _sum_moments(
+            matter, to_blocks(curves | bent_there), matter.scratch(), strength_table(), out
+        )
+    out[:3] += (rig * light_matter_strength(rig[0]) ** 0.5).astype(np.float32)[:, None]
     return out
 
 

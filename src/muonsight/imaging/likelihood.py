@@ -15,7 +15,7 @@ from numpy import float32 as f32
 from muonsight.compiled import inline, kernel
 from muonsight.fastmath import exp2, log2
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, scale_nodes, sinking
-from muonsight.physics.typical_matter import variance_per_radiation_length
+from muonsight.physics.typical_matter import HIGHLAND_KICK, strength
 from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
 
 MRAD2 = 1e6  # in one rad²
@@ -28,7 +28,7 @@ _STRAY_DENSITY = 1e-3 / (300**2 * 100e3**2)
 _LEAST_ACCEPTANCE = 0.02
 _AIR_PATH_WEIGHT = 1e-3  # radiation lengths, spread over the volume, that steady the path in air
 _SCRATCH = np.dtype(
-    block_type(["m0", "m1", "m2", "loss", "secant", "variance", "sunk"]).descr
+    block_type(["m0", "m1", "m2", "loss", "secant", "strength", "sunk"]).descr
     + block_type(["density", "a", "b", "c", "kept", "kept_slope"]).descr
     + [("scales", "f4", (NODES, LANES))]
 )
@@ -38,7 +38,7 @@ class Rig(NamedTuple):
     """What the likelihood needs besides the muons. Lengths are from the volume's centre."""
 
     mixture: Mixture
-    variance_table: np.ndarray
+    strength_table: np.ndarray
     last_plane: f32
     low_x: f32
     low_y: f32
@@ -72,25 +72,24 @@ def _gather_matter(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
         secant = f32(math.sqrt(f32(1) + slope_x * slope_x + slope_y * slope_y))
         work.secant[i] = secant
         work.m0[i] = (sums.zeroth[i] + muons.zeroth[i]) * secant
-        work.m1[i] = (sums.first[i] + muons.first[i]) * secant * secant
-        work.m2[i] = (sums.second[i] + muons.second[i]) * secant * secant * secant
         work.loss[i] = (sums.loss[i] + muons.loss[i]) * secant
     for i in range(LANES):
         nodes, factor = scale_nodes(rig.mixture, muons.label[i], work.loss[i])
-        work.variance[i] = variance_per_radiation_length(
-            rig.variance_table, work.m0[i], work.loss[i]
-        )
+        work.strength[i] = strength(rig.strength_table, work.m0[i], work.loss[i])
         work.sunk[i] = 0
         for node in range(NODES):
             work.scales[node, i] = nodes[node] * f32(factor)
     for node in range(NODES):
         for i in range(LANES):
             work.sunk[i] += WEIGHTS[node] * sinking(work.scales[node, i], work.loss[i])
-            work.scales[node, i] *= work.variance[i] * f32(MRAD2)
+            work.scales[node, i] *= f32(HIGHLAND_KICK**2 * MRAD2)
     for i in range(LANES):
-        m0, m1, m2 = work.m0[i], work.m1[i], work.m2[i]
+        bracket, secant = f32(math.sqrt(work.strength[i])), work.secant[i]
+        m0 = (sums.zeroth[i] * bracket + muons.zeroth[i]) * bracket * secant
+        m1 = (sums.first[i] * bracket + muons.first[i]) * bracket * secant**2
+        m2 = (sums.second[i] * bracket + muons.second[i]) * bracket * secant**3
         sunk = work.sunk[i] * f32(math.sqrt(max(m0 * m2 - m1 * m1, f32(0)))) / m0
-        work.sunk[i], work.m1[i] = sunk, m1 - sunk * m0
+        work.sunk[i], work.m0[i], work.m1[i] = sunk, m0, m1 - sunk * m0
         work.m2[i] = m2 - sunk * (f32(2) * m1 - sunk * m0)
 
 
@@ -200,7 +199,12 @@ def _evaluate(
             d2 = a * noise[0] + b * matter[0] + c * seen[0] + escape
             sunk = work.sunk[i]
             d0, d1 = d0 - sunk * (d1 - sunk * d2), d1 - f32(2) * sunk * d2
-            out.zeroth[i], out.first[i], out.second[i] = d0 * secant, d1 * secant**2, d2 * secant**3
+            gain = work.strength[i] * secant
+            out.zeroth[i], out.first[i], out.second[i] = (
+                d0 * gain,
+                d1 * gain * secant,
+                d2 * gain * secant**2,
+            )
             cost[i] = real * (log2(work.kept[i]) - log2(work.density[i])) / f32(_LOG2_E)
 
 

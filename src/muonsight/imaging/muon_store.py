@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.imaging.known_matter import known_matter, known_moments
+from muonsight.imaging.known_matter import fixed_moments, known_matter
 from muonsight.imaging.likelihood import MRAD2, Rig
 from muonsight.imaging.projector import MOMENT_FIELDS
 from muonsight.imaging.result import misses_volume
 from muonsight.physics.scale_mixture import Mixture
-from muonsight.physics.typical_matter import variance_table
+from muonsight.physics.typical_matter import strength_table
 from muonsight.scene.model import Scene
 from muonsight.table_files import Columns
 from muonsight.tracking.curves import LANES, curve_columns, to_blocks
@@ -19,7 +19,9 @@ from muonsight.tracking.momentum import mixture_for, momentum_labels
 from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import IN, OUT, Tracks
 
-_FINEST_ANGLE, _FINEST_OFFSET = 2e-6, 1e-3  # rad and mm: no file's numbers are better than this
+# Perfect tracks would let the fit lean on the faint scattering in air and planes, which no scene
+# describes that well. So a variance this large, in rad² and mm², is added to data and model alike.
+_BLUR = (0.2e-3**2, 0.0, 0.05**2)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def _rig(scene: Scene, mixture: Mixture) -> Rig:
     volume, detector = scene.region, scene.detector
     corners = (detector.bounds - volume.center[:2]).ravel()
     lengths = np.r_[min(detector.planes) - volume.center[2], corners, volume.size[2]]
-    return Rig(mixture, variance_table(), *lengths.astype(np.float32))
+    return Rig(mixture, strength_table(), *lengths.astype(np.float32))
 
 
 def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
@@ -72,14 +74,12 @@ def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
 def _columns(tracks: Tracks, scene: Scene, mixture: Mixture, known: Matter) -> Columns:
     volume, tracks = scene.region, tracks[_near_volume(tracks, scene)]
     columns = curve_columns(tracks, volume.center, volume.size[2])
-    background = known_moments(columns, known)
-    background[:3] += rig_moments(scene, volume.center[2]).astype(np.float32)[:, None]
+    background = fixed_moments(columns, known, rig_moments(scene, volume.center[2]))
     columns |= dict(zip(MOMENT_FIELDS, background, strict=True))
 
     seen = deflections(tracks, volume.center[2])
     products = (seen.angle**2, seen.angle * seen.offset, seen.offset**2)
-    floors = (_FINEST_ANGLE**2, 0.0, _FINEST_OFFSET**2)
     for term in range(3):
-        columns[f"seen_{term}"] = products[term].sum(axis=0) * MRAD2
-        columns[f"noise_{term}"] = (seen.noise[term] + floors[term]) * MRAD2
+        columns[f"seen_{term}"] = (products[term].sum(axis=0) + 2 * _BLUR[term]) * MRAD2
+        columns[f"noise_{term}"] = (seen.noise[term] + _BLUR[term]) * MRAD2
     return {"label": momentum_labels(tracks, mixture)} | columns

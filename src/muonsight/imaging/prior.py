@@ -19,7 +19,9 @@ _NEXT_LAYER = 0.5  # a level face also frees its neighbours by this share, so th
 class EdgePrior:
     """The weights, and the dual variables of Chambolle's proximal step."""
 
-    def __init__(self, shape: tuple[int, int, int]) -> None:
+    def __init__(self, shape: tuple[int, int, int], dense: float) -> None:
+        """At the √λ of `dense` a weight is halved: there the data's pull and its noise are weaker."""
+        self.dense = dense
         self.strides = (1, shape[2], shape[1] * shape[2])  # to the next cell in y, x and z
         self.cells = shape[0] * self.strides[2]
         self.weights = np.zeros((3, self.cells), f32)
@@ -42,14 +44,11 @@ class EdgePrior:
         padded = np.zeros(self.cells + 2 * stride, f32)
         _jumps(smooth, smooth[stride:], f32(stiffness), padded[stride:])
         spread = f32(_NEXT_LAYER if axis == 2 else 0)
+        weights = self.weights[axis]
         _fade(
-            padded,
-            padded[stride:],
-            padded[2 * stride :],
-            spread,
-            f32(weight * stiffness),
-            self.weights[axis],
+            padded, padded[stride:], padded[2 * stride :], spread, f32(weight * stiffness), weights
         )
+        _ease(smooth, smooth[stride:], f32(self.dense), weights)
 
     def pull(self, target: np.ndarray, steps: np.ndarray, cells: range, roots: np.ndarray) -> None:
         """Move some cells from where the data put them towards their neighbours."""
@@ -96,6 +95,12 @@ def _fade(
     for i in range(len(out)):
         softness = f32(1) + max(here[i], spread * max(before[i], after[i]))
         out[i] = weight / (softness * softness * softness)
+
+
+@kernel
+def _ease(here: np.ndarray, there: np.ndarray, dense: f32, weights: np.ndarray) -> None:
+    for i in range(len(there)):
+        weights[i] /= f32(1) + min(here[i], there[i]) / dense
 
 
 @inline

@@ -101,8 +101,9 @@ def _nodes(log_scales: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @inline
 def energy_left(kinetic: float, loss: float) -> float:
-    """A recorded muon did not stop, even if the estimate of its loss says so."""
-    return max(kinetic - loss, _LEAST_LEFT * kinetic)
+    """After matter that takes `loss` from a fast muon. A recorded muon cannot have stopped."""
+    relativistic_rise = 0.76 + 0.48 * kinetic / (kinetic + FAST_MUON)
+    return max(kinetic - loss * relativistic_rise, _LEAST_LEFT * kinetic)
 
 
 @inline

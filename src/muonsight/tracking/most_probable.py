@@ -20,7 +20,7 @@ from muonsight.physics.energy_loss import FAST_MUON
 from muonsight.physics.kinematics import p_beta
 from muonsight.physics.materials import material
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, energy_left, scale_nodes
-from muonsight.physics.typical_matter import variance_per_radiation_length, variance_table
+from muonsight.physics.typical_matter import HIGHLAND_KICK, strength, strength_table
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.tracking.curves import LANES, curve_columns, to_blocks
@@ -44,7 +44,7 @@ Matrix = tuple[float, float, float]  # position's variance, covariance, slope's 
 class PathModel(NamedTuple):
     matter: Matter
     mixture: Mixture
-    variance_table: np.ndarray
+    strength_table: np.ndarray
     tracker: np.ndarray  # (IN or OUT, 3): `tracker_scattering`
     ends: np.ndarray  # the inner planes' heights above the origin
     air: float  # 1/X0 in 1/mm
@@ -66,7 +66,7 @@ def path_model(scene: Scene, mixture: Mixture, density: np.ndarray | None) -> Pa
     return PathModel(
         matter_of(scene, solids, np.r_[scene.gap, faces], density),
         mixture,
-        variance_table(),
+        strength_table(),
         np.array([tracker_scattering(scene, side) for side in (IN, OUT)]),
         np.array(scene.gap) - volume.center[2],
         1 / material("air").radiation_length,
@@ -154,7 +154,7 @@ def _estimate(
         kinetic = float(labels[muon]) if model.mixture.exact else FAST_MUON
         thickness, loss = _weigh_by_slowing(model, segments, kinetic, secant)
         nodes, factor = scale_nodes(model.mixture, labels[muon], loss)
-        factor *= float(variance_per_radiation_length(model.variance_table, thickness, loss))
+        factor *= HIGHLAND_KICK**2 * float(strength(model.strength_table, thickness, loss))
         for level, height in enumerate(heights):
             above, below = (
                 _scattering(model, segments, IN, height),

@@ -1,0 +1,137 @@
+"""Cutting a `map` image into pieces of even density.
+
+The densest piece is taken first, and its place is filled with what surrounds it. A container is
+therefore found whole, after its contents. Arrays are on the fit's lattice: (layer, x, y).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from muonsight.imaging.lattice import Lattice
+
+Box = tuple[slice, ...]
+
+FAINTEST = 0.6  # 1/m; dry wood is about 1.3
+MAX_PIECES = 100
+_SAME_MATTER = 0.65  # share of a piece's level down to which it is grown
+_FEWEST_VOXELS = 2
+
+
+@dataclass(frozen=True)
+class Part:
+    """A set of cells, cropped to its bounding box."""
+
+    mask: np.ndarray
+    box: Box
+
+    @classmethod
+    def of(cls, mask: np.ndarray, within: Box) -> "Part":
+        (box,) = ndimage.find_objects(mask.astype(np.int8))
+        shifted = (
+            slice(a.start + b.start, a.stop + b.start) for a, b in zip(box, within, strict=True)
+        )
+        return cls(mask[box], tuple(shifted))
+
+
+@dataclass(frozen=True)
+class Piece:
+    outline: Part  # with its cavities filled
+    cavities: list[Part]
+    density: float  # 1/m
+
+
+def find_pieces(density: np.ndarray, lattice: Lattice) -> tuple[list[Piece], np.ndarray]:
+    """The pieces, from the faintest to the densest, and the image without them."""
+    rest, pieces = density.copy(), []
+    voxel = np.ones((1, lattice.split, lattice.split), bool)
+    in_volume = np.zeros(density.shape, bool)
+    lattice.inside(in_volume)[:] = True
+    near_pieces = np.zeros_like(in_volume)
+    # A seed must be a voxel wide, so that one hot cell starts nothing.
+    seeds = ndimage.grey_opening(density * in_volume, footprint=voxel)
+    while seeds.max() > FAINTEST and len(pieces) < MAX_PIECES:
+        box, mask = _grow(
+            rest,
+            in_volume,
+            np.unravel_index(seeds.argmax(), seeds.shape),
+            seeds.max(),
+            lattice.split,
+        )
+        level, halo = (
+            float(np.median(rest[box][mask])),
+            _dilated(mask, lattice.split) & in_volume[box],
+        )
+        # What clings to a denser piece and has no body of its own is that piece's blurred face.
+        own = np.count_nonzero(mask & ~near_pieces[box])
+        if own >= max(_FEWEST_VOXELS * voxel.size, 0.2 * mask.sum()):
+            pieces.append(_piece(mask, box, level, voxel.size))
+            near_pieces[box] |= _dilated(halo, lattice.split)
+        _fill_from_around(rest[box], halo, level)
+        seeds[box] = np.minimum(seeds[box], ndimage.grey_opening(rest[box], footprint=voxel))
+    return pieces[::-1], np.where(in_volume, np.minimum(rest, FAINTEST), density)
+
+
+def _dilated(mask: np.ndarray, split: int) -> np.ndarray:
+    """The mask grown by a voxel."""
+    return ndimage.maximum_filter(mask, (3, 2 * split + 1, 2 * split + 1))
+
+
+def _grow(
+    image: np.ndarray, allowed: np.ndarray, seed: tuple[np.intp, ...], level: float, split: int
+) -> tuple[Box, np.ndarray]:
+    """The cells joined to the seed that are nearer its level than its surroundings', in a roomy box."""
+    margins = 3 * np.array([1, split, split])
+    box: Box = tuple(
+        slice(max(at - reach, 0), at + reach + 1)
+        for at, reach in zip(seed, 2 * margins, strict=True)
+    )
+    while True:
+        local = tuple(at - side.start for at, side in zip(seed, box, strict=True))
+        core = _joined((image[box] >= _SAME_MATTER * level) & allowed[box], local)
+        found, typical = Part.of(core, box).box, float(np.median(image[box][core]))
+        roomy = tuple(
+            slice(max(side.start - margin, 0), min(side.stop + margin, size))
+            for side, margin, size in zip(found, margins, image.shape, strict=True)
+        )
+        has_room = all(
+            a.start <= b.start and a.stop >= b.stop for a, b in zip(box, roomy, strict=True)
+        )
+        if has_room and typical > 0.97 * level:
+            break
+        level = min(level, typical)
+        if not has_room:  # double the box, so that a large piece is reached in a few rounds
+            box = tuple(
+                slice(
+                    max(2 * s.start - (s.start + s.stop) // 2 - 1, 0),
+                    2 * s.stop - (s.start + s.stop) // 2,
+                )
+                for s in roomy
+            )
+    near = _dilated(core, split)
+    around = image[box][_dilated(near, split) & ~near]
+    halfway = (typical + min(np.median(around) if len(around) else 0, _SAME_MATTER * level)) / 2
+    return box, _joined(core | (near & allowed[box] & (image[box] >= halfway)), local)
+
+
+def _joined(mask: np.ndarray, seed: tuple[np.intp, ...]) -> np.ndarray:
+    mask[seed] = True
+    labels = ndimage.label(mask)[0]
+    return labels == labels[seed]
+
+
+def _piece(mask: np.ndarray, box: Box, level: float, cells_per_voxel: int) -> Piece:
+    filled = ndimage.binary_fill_holes(mask)
+    labels = ndimage.label(filled & ~mask)[0]
+    large = np.flatnonzero(np.bincount(labels.ravel())[1:] >= 8 * cells_per_voxel) + 1
+    return Piece(Part.of(filled, box), [Part.of(labels == label, box) for label in large], level)
+
+
+def _fill_from_around(image: np.ndarray, hole: np.ndarray, level: float) -> None:
+    """Give the hole's cells the value of the nearest cell outside, but never a higher one."""
+    fill = np.zeros_like(image)
+    if not hole.all():
+        nearest = ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True)
+        fill = image[tuple(nearest)]
+    image[hole] = np.minimum(np.minimum(image, fill), 0.9 * _SAME_MATTER * level)[hole]

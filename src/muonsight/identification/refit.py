@@ -1,0 +1,185 @@
+"""Each object's density and faces by maximum likelihood, free of the image's prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from muonsight.feedback import log, report_progress
+from muonsight.identification.object_model import LEEWAY, Body, ObjectModel
+from muonsight.identification.objects import FAINTEST, MAX_PIECES, find_pieces
+from muonsight.imaging.data_term import DataTerm
+from muonsight.imaging.map_method import MapFit
+from muonsight.threads import Team
+
+_ROUNDS = 12
+_FACE_SIGMA = 0.7  # voxels: a weak tie to where the image put a face
+_SIGNIFICANT = 5.0
+_LEAST_CONTRAST = 0.2  # of what the object replaces
+_GLOW = 0.06  # of a larger neighbour's density: model errors can make this much beside it
+_SYSTEMATIC = 0.025
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """Lengths are in mm from the volume's centre, along x, y and z."""
+
+    low: np.ndarray
+    high: np.ndarray
+    volume: float
+    density: float  # 1/X0 in 1/m
+    relative_error: float
+    inside: int | None  # the index of the object that encloses it
+
+
+def measure_objects(fitted: MapFit, known: np.ndarray) -> list[Measurement]:
+    """The significant objects in a fit. `known` is the image of known matter, on the voxels."""
+    pieces, rest = find_pieces(fitted.fit.roots**2, fitted.lattice)
+    if len(pieces) == MAX_PIECES:
+        log.warning(f"Only the {MAX_PIECES} densest pieces of the image were measured.")
+    if not pieces:
+        return []
+    model = ObjectModel(
+        pieces, rest if fitted.background is None else rest + fitted.background, fitted.lattice
+    )
+    with Team() as team:
+        data = DataTerm(fitted.store, model.lattice, team)
+        for done in range(_ROUNDS):
+            report_progress("Measuring objects", done, _ROUNDS)
+            scores = _scores(model, data)
+            information = (scores - scores.mean(axis=0)).T @ (scores - scores.mean(axis=0))
+            covariance, moved = _newton_step(
+                model, scores.sum(axis=0), information, 0.8 if done < 6 else 0.4
+            )
+            errors = dict(
+                zip(
+                    map(id, model.bodies), np.sqrt(np.diag(covariance))[_firsts(model)], strict=True
+                )
+            )
+            kept = (
+                _significant(model, np.diag(information)[_firsts(model)], known)
+                if done >= 2
+                else model.bodies
+            )
+            settled, model.bodies = moved < 0.1 and len(kept) == len(model.bodies), kept
+            if not kept or (settled and done >= 2):
+                break
+    report_progress("Measuring objects", 1, 1)
+    return [_measurement(model, body, errors[id(body)], known) for body in model.bodies]
+
+
+def _firsts(model: ObjectModel) -> np.ndarray:
+    """Where each body's numbers start, which is with its density."""
+    return np.cumsum([0, *(len(body.numbers) for body in model.bodies[:-1])])
+
+
+def _scores(model: ObjectModel, data: DataTerm) -> np.ndarray:
+    """The cost's gradient in all the numbers, for each of many independent groups of muons."""
+    image, beneath = model.paint()
+    derivatives, blocks = model.derivatives(beneath), np.arange(len(data.store.blocks))
+    roots = np.sqrt(image.clip(0))
+    groups = min(max(4 * derivatives.shape[0], 64), len(blocks))
+
+    def score(group: int) -> np.ndarray:
+        chosen = blocks[group::groups].copy()
+        return derivatives @ data.full_gradient(chosen, roots).ravel()
+
+    return np.array([score(group) for group in range(groups)], float)
+
+
+def _newton_step(
+    model: ObjectModel, slope: np.ndarray, information: np.ndarray, gain: float
+) -> tuple[np.ndarray, float]:
+    """Step all numbers. Return their covariance, and the mean squared step in standard errors."""
+    numbers = np.concatenate([body.numbers for body in model.bodies])
+    starts = np.concatenate([body.start for body in model.bodies])
+    firsts = _firsts(model)
+    ties = np.full(len(numbers), (_FACE_SIGMA * model.voxel) ** -2)
+    ties[firsts] = (3 * starts[firsts]) ** -2.0
+    slope = slope + ties * (numbers - starts)
+    covariance = np.linalg.inv(information + np.diag(ties))
+    step = -covariance @ slope
+    longest = np.full(len(numbers), 0.25 * model.voxel)
+    longest[firsts] = 0.3 * starts[firsts]
+    for body, part, limit in zip(
+        model.bodies, np.split(gain * step, firsts[1:]), np.split(longest, firsts[1:]), strict=True
+    ):
+        body.numbers += part / max(np.abs(part / limit).max(), 1)
+        body.numbers[0] = max(body.numbers[0], 0)
+        leeway = LEEWAY * model.voxel
+        body.numbers[1:] = body.numbers[1:].clip(body.start[1:] - leeway, body.start[1:] + leeway)
+        body.faces[..., 1] = np.maximum(body.faces[..., 1], body.faces[..., 0] + 0.1 * model.voxel)
+    return covariance, float(-slope @ step) / len(numbers)
+
+
+def _box(body: Body) -> tuple[np.ndarray, np.ndarray]:
+    low, high = body.faces[0, [1, 2, 0]].T
+    return low, high
+
+
+def _volume(body: Body) -> float:
+    outline, *cavities = (
+        part.mask.mean() * np.ptp(faces, axis=1).prod()
+        for part, faces in zip(body.parts, body.faces, strict=True)
+    )
+    return float(outline - sum(cavities))
+
+
+def _known_density(model: ObjectModel, body: Body, known: np.ndarray) -> float:
+    """The known matter that an object takes the place of; the fit sees only the excess over it."""
+    corner = -np.array(known.shape) * model.voxel / 2
+    low, high = ((end - corner) / model.voxel for end in _box(body))
+    first = np.rint(low).clip(0, np.array(known.shape) - 1).astype(int)
+    last = np.maximum(np.rint(high).astype(int), first + 1)
+    return float(np.median(known[tuple(map(slice, first, last))]))
+
+
+def _significant(model: ObjectModel, information: np.ndarray, known: np.ndarray) -> list[Body]:
+    kept = []
+    for body, under, sureness in zip(
+        model.bodies, model.paint()[1], np.sqrt(information), strict=True
+    ):
+        filling = model.filling(body)
+        replaced = float((filling * under).sum() / max(filling.sum(), 1e-9))
+        glow = max(
+            (
+                other.density
+                for other in model.bodies
+                if _volume(other) > _volume(body) and _touch(body, other, model.voxel)
+            ),
+            default=0,
+        )
+        least = max(
+            FAINTEST,
+            _LEAST_CONTRAST * (replaced + _known_density(model, body, known)),
+            _GLOW * glow,
+        )
+        contrast = body.density - replaced
+        if contrast > least and contrast * sureness > _SIGNIFICANT:
+            kept.append(body)
+    return kept
+
+
+def _touch(a: Body, b: Body, gap: float) -> bool:
+    (low_a, high_a), (low_b, high_b) = _box(a), _box(b)
+    return bool(((low_a < high_b + gap) & (low_b < high_a + gap)).all())
+
+
+def _encloses(outer: Body, inner: Body) -> bool:
+    """Whether the inner body's centre is within the outer's outline, and its box within the box."""
+    (low, high), (inner_low, inner_high) = outer.faces[0].T, inner.faces[0].T
+    mask = outer.parts[0].mask
+    cell = (((inner_low + inner_high) / 2 - low) / (high - low) * mask.shape).astype(int)
+    return bool((low < inner_low).all() and (inner_high < high).all() and mask[tuple(cell)])
+
+
+def _measurement(model: ObjectModel, body: Body, error: float, known: np.ndarray) -> Measurement:
+    density = body.density + _known_density(model, body, known)
+    containers = [index for index, other in enumerate(model.bodies) if _encloses(other, body)]
+    inside = min(
+        containers,
+        key=lambda index: np.ptp(model.bodies[index].faces[0], axis=1).prod(),
+        default=None,
+    )
+    return Measurement(
+        *_box(body), _volume(body), density, float(np.hypot(error / density, _SYSTEMATIC)), inside
+    )
