@@ -110,9 +110,12 @@ def test_only_known_objects_of_the_scene_are_in_the_page(open_report, image, res
 
 
 def test_an_empty_scene_says_so(open_report, image, results):
-    page = open_report(image.assign(density=0 * image["density"]), results | {"objects": []})
+    page = open_report(
+        image.assign(density=image["density"].clip(0.003, 0.003)), results | {"objects": []}
+    )
     expect(page.locator("h1")).to_have_text("No object found")
     assert page.locator("#materials").count() == 0
+    assert max(page.locator(".panel canvas").first.evaluate(PIXEL, [0.3, 0.6])[:3]) < 30
 
 
 def test_it_fits_a_phone_and_prints_on_two_pages(open_report, image, results):

@@ -21,7 +21,7 @@ Found = Mapping[str, Any]  # one of the `objects` of results.json
 
 _MM_PER_M = 1000.0
 _MOST_FACES, _MOST_VOXELS = 30_000, 4_000_000  # what a browser draws and loads at ease
-_TRANSLUCENT = 0.14
+_TRANSLUCENT = 0.2
 _LANDMARKS = ("water", "concrete", "Ti", "Fe", "Ag", "Pb", "U")
 _LAYERS = {"density": "Image", "uncertainty": "Uncertainty", "muons": "Coverage"}
 _KEPT_BITS = np.uint32(0xFFFFFE00)  # of a float32: four digits, which compress well
@@ -40,7 +40,7 @@ def space_view(image: xr.Dataset, objects: Sequence[Found] | None) -> Html:
     for fixture in fixtures:
         space.add_solid(fixture, GREY, 0.08)
     if objects is None:
-        bright = bright_level(image["density"].values)
+        bright = _top_of_scale(image["density"], [])
         for share, opacity in ((0.5, 1), (0.125, _TRANSLUCENT)):
             field = image["density"] / (2 * share * bright)
             space.add_surface(level_surface(field, voxel, _MOST_FACES // 2), colour(0), opacity)
@@ -100,7 +100,7 @@ def slice_views(image: xr.Dataset, objects: Sequence[Found]) -> Html:
         "shape": [image.sizes[axis] for axis in "xyz"],
         "start": objects[0]["center"] if objects else [heart(image)[axis] for axis in "xyz"],
         "colours": colormaps["inferno"](np.arange(256), bytes=True).tolist(),
-        "layers": [_layer(image[name], title) for name, title in _LAYERS.items() if name in image],
+        "layers": [_layer(image[name], objects) for name in _LAYERS if name in image],
         "objects": [
             {key: found[key] for key in ("name", "center", "size")} | {"colour": colour(number)}
             for number, found in enumerate(objects)
@@ -124,21 +124,34 @@ def slice_views(image: xr.Dataset, objects: Sequence[Found]) -> Html:
     )
 
 
-def _layer(variable: xr.DataArray, title: str) -> dict[str, Any]:
+def _layer(variable: xr.DataArray, objects: Sequence[Found]) -> dict[str, Any]:
+    title = _LAYERS[str(variable.name)]
     values = np.ascontiguousarray(variable.transpose("x", "y", "z").values, "<f4")
     if variable.dtype.kind == "f":
         values = (values.view("<u4") & _KEPT_BITS).view("<f4")
-    is_matter = variable.name == "density" and variable.attrs.get("units") == "1/m"
     return {
         "title": title,
         "quantity": variable.attrs.get("long_name", title),
         "units": units_of(variable),
-        "top": bright_level(values[np.isfinite(values)]),
-        "landmarks": [
-            (_MM_PER_M / material(name).radiation_length, name) for name in _LANDMARKS if is_matter
-        ],
+        "top": _top_of_scale(variable, objects),
+        "landmarks": _landmarks(variable),
         "values": base64.b64encode(gzip.compress(values.tobytes(), 1, mtime=0)).decode(),
     }
+
+
+def _landmarks(variable: xr.DataArray) -> list[tuple[float, str]]:
+    """Some materials' places on the scale, if it is one of 1/X0."""
+    if variable.name != "density" or variable.attrs.get("units") != "1/m":
+        return []
+    return [(_MM_PER_M / material(name).radiation_length, name) for name in _LANDMARKS]
+
+
+def _top_of_scale(variable: xr.DataArray, objects: Sequence[Found]) -> float:
+    """A scale of 1/X0 reaches water and every object, so that air never looks bright."""
+    bright = bright_level(variable.values[np.isfinite(variable.values)])
+    if landmarks := _landmarks(variable):
+        return max(bright, landmarks[0][0], *map(_density, objects))
+    return bright
 
 
 def units_of(variable: xr.DataArray) -> str:
