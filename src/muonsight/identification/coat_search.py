@@ -5,6 +5,7 @@ same. So the amount is first scanned for a few plain layouts, and only then is t
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,19 @@ from muonsight.identification.specimen import Specimen
 Merit = Callable[[Coat], float]
 
 _TASK = "Fitting the coat"
-# Radiation lengths in all, close enough that no candidate can pass for its neighbour in between.
-_AMOUNTS = 0.25 * (1.2 ** np.arange(27) - 1)
 _LEADS = 4  # peaks that are followed up
 _CLEAR_LEAD = 3.0  # log-likelihood by which the best coat should beat one of another amount
 _SHAPE_PRICE = 15.0  # log-likelihood that any other layout must earn over a close shell
 _SHAPE_TRIALS = 120
 _MOST_LOSS = 100.0  # MeV per radiation length, as in plastics; iron has 20
+
+
+def _step(amount: float, steps: int) -> float:
+    """Steps are so short that no candidate can pass for its neighbour within one."""
+    return (amount + 0.25) * 1.2**steps - 0.25
+
+
+_AMOUNTS = [_step(0, steps) for steps in range(27)]  # radiation lengths in all, up to 28
 
 
 class _Layout(NamedTuple):
@@ -60,14 +67,14 @@ class _Lead(NamedTuple):
 
 
 def best_coat(merit: Merit, rough_merit: Merit, specimen: Specimen) -> Coat:
-    """`rough_merit` is a cheaper estimate of `merit`, which serves to find the peaks."""
+    """`rough_merit` is a cheaper estimate of `merit`, which serves for all but the last steps."""
 
     def lead(judge: Merit, amount: float, layout: _Layout) -> _Lead:
         price = _SHAPE_PRICE * (layout != _SHELL)
         return _Lead(judge(layout.coat(amount, specimen)) - price, amount, layout)
 
-    def summit(place: int, layout: _Layout) -> _Lead:
-        low, high = _AMOUNTS[max(place - 1, 0)], _AMOUNTS[min(place + 1, len(_AMOUNTS) - 1)]
+    def summit(amount: float, layout: _Layout) -> _Lead:
+        low, high = max(_step(amount, -1), 0.0), _step(amount, 1)
         found = minimize_scalar(
             lambda amount: -lead(merit, amount, layout).merit,
             bounds=(low, high),
@@ -81,8 +88,8 @@ def best_coat(merit: Merit, rough_merit: Merit, specimen: Specimen) -> Coat:
         merits = np.array([lead(rough_merit, amount, layout).merit for amount in _AMOUNTS])
         padded = np.pad(merits, 1, constant_values=-np.inf)
         places = np.flatnonzero((merits >= padded[:-2]) & (merits > padded[2:]))
-        peaks += [(merits[place], int(place), layout) for place in places]
-    leads = [summit(place, layout) for _, place, layout in sorted(peaks)[-_LEADS:]]
+        peaks += [_Lead(merits[place], _AMOUNTS[place], layout) for place in places]
+    leads = [summit(peak.amount, peak.layout) for peak in sorted(peaks)[-_LEADS:]]
     best = max(leads)
     for rival in leads:
         differs = abs(rival.amount - best.amount) > 0.1 + 0.2 * best.amount
@@ -92,7 +99,8 @@ def best_coat(merit: Merit, rough_merit: Merit, specimen: Specimen) -> Coat:
                 "other materials inside. More scans, or scans of other materials, would settle it."
             )
             break
-    best = max(best, _set_free(lambda amount, layout: lead(merit, amount, layout), best))
+    freed = _set_free(partial(lead, rough_merit), best)
+    best = max(best, summit(freed.amount, freed.layout))
     report_progress(_TASK, 1, 1)
     return best.layout.coat(best.amount, specimen)
 
