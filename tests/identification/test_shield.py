@@ -58,3 +58,13 @@ def test_mistakes_are_named(cube, cube_model, geant4):
 def test_a_pool_of_heavy_scans_alone_gets_a_warning(cube, cube_model, cube_hits, caplog):
     muonsight.adapt(cube_model, cube_hits("Pb", 2000, "Al"), cube, scan=1000)
     assert "too loosely" in caplog.text
+
+
+def test_the_coats_error_covers_the_truth_and_keeps_light_scans_named(cube, cube_model, cube_hits):
+    """Iron says little of a coat, and what it leaves open would make Mg seem not to fit."""
+    for seed in (100, 200, 300):
+        pool = cube_hits("Fe", 5000, "polyethylene", seed)
+        adapted = muonsight.adapt(cube_model, pool, cube, scan=1000)
+        assert sum(adapted.coat.lengths) == pytest.approx(20 / 476, abs=3 * adapted.coat.error)
+        hits = cube_hits("Mg", 5000, "polyethylene", seed)
+        assert muonsight.identify(hits, cube, model=adapted)[0].material == "Mg"

@@ -19,6 +19,7 @@ class Coat:
     gap: float  # mm, from the object to each sheet
     loss: float  # MeV per radiation length
     gain: float = 1.0  # on all scattering: a thick coat stops the slowest muons
+    error: float = 0.0  # of the radiation lengths before and after together, one sigma
 
     @property
     def lengths(self) -> tuple[float, float]:
@@ -27,7 +28,8 @@ class Coat:
 
     def __str__(self) -> str:
         before, after = self.lengths
-        return f"{before:.3f} radiation lengths before the object and {after:.3f} after it"
+        error = f" (± {self.error:.3f} in all)" if self.error else ""
+        return f"{before:.3f} radiation lengths before the object and {after:.3f} after it{error}"
 
     def along(self, lines: np.ndarray, specimen: Specimen) -> np.ndarray:
         """∫λ, ∫λt, ∫λt² and the energy lost, for lines that cross the object: (4, muon)."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar
 
@@ -15,6 +16,7 @@ from muonsight.identification.scans import Measured, Scan
 from muonsight.tracking.tracks import Tracks
 
 LOG_LIKELIHOOD, SLOPE, INFORMATION = range(3)  # the rows of evidence; slopes are against ln λ
+_COAT_LEVERAGE = 2.0  # matter at the ends of a path adds as much angle, and thrice the offset
 _MISFIT_LIMIT = 3.7  # standard deviations, which the true material passes once in 5,000 scans
 
 
@@ -27,6 +29,15 @@ class LikelihoodModel(Model):
 
     def __str__(self) -> str:
         return super().__str__() + (f", with a coat of {self.coat}" if self.coat else "")
+
+    @cached_property
+    def tolerances(self) -> np.ndarray:
+        """By candidate. An error in the coat matters the more, the lighter the object."""
+        if not self.coat:
+            return np.full(len(self.responses), self.tolerance)
+        lengths = np.array([response.density for response in self.responses]) * self.specimen.depth
+        share = self.coat.error / (lengths + sum(self.coat.lengths) + self.coat.error)
+        return np.hypot(self.tolerance, _COAT_LEVERAGE * share)
 
     def log_likelihoods(self, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
         """The input rows of the muons that cross the object, and ln L as (candidate, muon).
@@ -57,8 +68,9 @@ class LikelihoodModel(Model):
         number of muons can part two candidates that differ by less than that error.
         """
         logs = totals[LOG_LIKELIHOOD]
-        information = np.take_along_axis(totals[INFORMATION], logs.argmax(axis=0)[None], axis=0)
-        odds = np.exp((logs - logs.max(axis=0)) / (1 + information * self.tolerance**2))
+        best = logs.argmax(axis=0)
+        information = np.take_along_axis(totals[INFORMATION], best[None], axis=0)
+        odds = np.exp((logs - logs.max(axis=0)) / (1 + information * self.tolerances[best] ** 2))
         return odds / odds.sum(axis=0)
 
     def judge(self, scans: Sequence[Scan], confidence: float | None = None) -> Verdict:
@@ -76,10 +88,11 @@ class LikelihoodModel(Model):
                 break
         probabilities = self.probabilities(totals)
         # Rao's score test of whether more or less λ would fit better than the best candidate's.
-        _, slope, information = totals[:, probabilities.argmax()]
+        best = probabilities.argmax()
+        (_, slope, information), tolerance = totals[:, best], self.tolerances[best]
         if not information:
             return self._verdict(scans[0], probabilities, muons)
-        misfit = float(slope / np.sqrt(information + (information * self.tolerance) ** 2))
+        misfit = float(slope / np.sqrt(information + (information * tolerance) ** 2))
         fits = abs(misfit) < _MISFIT_LIMIT
         return self._verdict(scans[0], probabilities, muons, fits, misfit, stop)
 

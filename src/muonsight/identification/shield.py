@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,11 @@ from muonsight.tracking.run import Run
 _POOL_MUONS, _SEARCH_MUONS, _FEWEST_MUONS = 120_000, 40_000, 100
 _BLOCK = 1000  # rows; a large pool is thinned in blocks, so that short scans stay whole
 _THIN_COAT_PRIOR = 1.0  # log-likelihood that each factor e of (1 + radiation lengths) must earn
-_PRESENT = 0.005  # the least share of the pool that is worth a mention
+_PRESENT = 0.005  # the least share of the pool that counts
 _HARDENING = {"none": 0.03, "bins": 0.005, "exact": 0.0}  # of ln λ a radiation length, one sigma
 _PRESENT = 0.005  # the least share of the pool that counts
 _SHAPE_WORK = 500_000  # muons × candidates in each trial of a shape
-_MATTERS = 0.2  # an error in the coat of this share of all that the lightest candidate scatters
+_LOOSE = 0.2  # a candidate's tolerance, in ln λ, that gets a warning
 _EM_STEPS = 60
 
 
@@ -54,15 +55,16 @@ def shield(
     model: LikelihoodModel, runs: Sequence[Run], scan: int | None, seed: int = 0
 ) -> LikelihoodModel:
     """The model with the coat that fits the scans best, in place of any that it had."""
+    model = replace(model, coat=None)
     pool = _gather(model, runs, scan, seed)
     coat = best_coat(
         partial(_merit, model, pool),
         partial(_merit, model, pool.thinned(_SEARCH_MUONS)),
         model.specimen,
     )
-    adapted = replace(model, coat=_with_gain(model, pool, coat))
+    coat = replace(_with_gain(model, pool, coat), error=_error(model, pool, coat))
+    adapted = replace(model, coat=coat)
     _describe(adapted, pool)
-    _warn_if_loose(model, pool, coat)
     return adapted
 
 
@@ -129,6 +131,20 @@ def _with_gain(model: LikelihoodModel, pool: _Pool, coat: Coat) -> Coat:
     return replace(coat, gain=math.exp(step))
 
 
+def _error(model: LikelihoodModel, pool: _Pool, coat: Coat) -> float:
+    """Counting error, with the model's tolerance on the lightest object that the pool holds."""
+    present = _fit_shares(model, pool, coat).shares > _PRESENT
+    lightest = min(response.density for response in compress(model.responses, present))
+    # Add shell until the log-likelihood has dropped by 2, which is at two sigma.
+    peak = _merit(model, pool, coat)
+    for more in 0.005 * 2.0 ** np.arange(12):
+        drop = peak - _merit(model, pool, replace(coat, shell=coat.shell + more / 2))
+        if drop > 2:
+            break
+    counting = more / math.sqrt(2 * max(drop, 2))
+    return math.hypot(counting, model.tolerance * lightest * model.specimen.depth)
+
+
 def _describe(model: LikelihoodModel, pool: _Pool) -> None:
     """Say what the pool seems to hold, and warn if the coat does not explain it."""
     assert model.coat
@@ -137,21 +153,15 @@ def _describe(model: LikelihoodModel, pool: _Pool) -> None:
         f"{name} {s:.0%}" for name, s in zip(model.candidates, shares, strict=True) if s > _PRESENT
     ]
     log.info(f"The pool seems to hold {', '.join(present)}.")
+    if model.tolerances.max() > _LOOSE:
+        log.warning(
+            "these scans fix the coat too loosely to tell the lightest candidates apart. Add "
+            "scans, best of all of a light material, as a heavy one hides its coat."
+        )
     by_scan = np.split(model.evidence(pool.muons), _starts(pool)[1:], axis=-1)
     verdicts = [model.judge([Scan("", 0, [(np.empty(e.shape[-1]), e)])]) for e in by_scan]
     if (misfits := np.mean([verdict.fits is False for verdict in verdicts])) > 0.05:
         log.warning(
             f"{misfits:.0%} of the scans fit no candidate even with this coat. The pool may mix "
             "coats, mix materials within a scan (see --scan), or hold other materials."
-        )
-
-
-def _warn_if_loose(model: LikelihoodModel, pool: _Pool, coat: Coat) -> None:
-    """A heavy object hides its coat, so a pool of such says too little for the light candidates."""
-    lightest = min(response.density for response in model.responses) * model.specimen.depth
-    more = replace(coat, shell=coat.shell + _MATTERS * (lightest + sum(coat.lengths)) / 2)
-    if _merit(model, pool, more) > _merit(model, pool, coat) - 2:
-        log.warning(
-            "these scans fix the coat too loosely to tell the lightest candidates apart. Add "
-            "scans, best of all of a light material."
         )
