@@ -28,7 +28,7 @@ class Geant4Engine:
         self.simulation = start_simulation(scene, int(fast.key))
 
     def run_all(self, ranges: Iterable[range]) -> Iterator[tuple[range, Batch]]:
-        # Geant4 belongs to the thread that started it.
+        # A process has one Geant4, so threads would gain nothing.
         return ((draws, self.run(draws)) for draws in ranges)
 
     def run(self, draws: range) -> Batch:
