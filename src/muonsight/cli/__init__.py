@@ -6,11 +6,11 @@ import sys
 from collections.abc import Sequence
 
 from muonsight import __version__
-from muonsight.cli import images, materials, rig, simulation, studies
+from muonsight.cli import analysis, images, materials, rig, simulation, studies
 from muonsight.cli.console import console_feedback
 from muonsight.errors import InputError
 
-_COMMAND_MODULES = (images, materials, simulation, rig, studies)
+_COMMAND_MODULES = (analysis, images, materials, simulation, rig, studies)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from muonsight.identification.objects import Box, Part, Piece
+from muonsight.identification.objects import Piece
+from muonsight.identification.outlines import Box, Outline
 from muonsight.imaging.lattice import Lattice
 
 _MOST_CELLS = 30_000_000
@@ -44,18 +45,21 @@ def _resampled(
 
 
 def _finer(lattice: Lattice, pieces: Sequence[Piece]) -> Lattice:
-    flattest = min(piece.outline.mask.shape[0] for piece in pieces)
-    cuts = int(np.clip(math.ceil(_LAYERS_PER_PIECE / flattest), 2, 4))
-    room = _MOST_CELLS / math.prod(lattice.shape)
-    cuts, across = int(np.clip(room, 1, cuts)), 2 if room >= 4 * cuts else 1
-    rim, faces = lattice.rim_layers, lattice.faces
-    inner = np.linspace(faces[rim], faces[-rim - 1], (len(faces) - 2 * rim - 1) * cuts + 1)
+    """Layers are cut near each top and bottom face, and cells are halved if there is room."""
+    cuts = np.ones(lattice.shape[0], int)
+    for part in (part for piece in pieces for part in (piece.outline, *piece.cavities)):
+        for face in (part.box[0].start, part.box[0].stop):
+            near = slice(max(face - 2, 0), face + 2)
+            cuts[near] = cuts[near].clip(min(math.ceil(_LAYERS_PER_PIECE / part.layers), 4))
+    room = _MOST_CELLS / (cuts.sum() * lattice.columns * lattice.rows)
+    cuts, across = cuts if room >= 1 else np.ones_like(cuts), 2 if room >= 4 else 1
+    levels = np.concatenate([[0], np.cumsum(np.repeat(1 / cuts, cuts))])
     # The rim keeps its width, so it becomes `across` cells wide.
     return lattice._replace(
         per_mm=lattice.per_mm * np.float32(across),
         columns=lattice.columns * across,
         rows=lattice.rows * across,
-        faces=np.r_[faces[:rim], inner, faces[-rim:]].astype(np.float32),
+        faces=np.interp(levels, np.arange(len(lattice.faces)), lattice.faces).astype(np.float32),
     )
 
 
@@ -63,7 +67,7 @@ def _finer(lattice: Lattice, pieces: Sequence[Piece]) -> Lattice:
 class Body:
     """A piece, with its present numbers: its density, then the faces of each part."""
 
-    parts: list[Part]  # the outline, then the cavities
+    parts: list[Outline]  # the outline, then the cavities
     numbers: np.ndarray
     start: np.ndarray
     window: Box  # the fine cells that it can ever reach
@@ -106,9 +110,10 @@ class ObjectModel:
         return Body(parts, numbers, numbers.copy(), window)
 
     def _part(self, body: Body, index: int, faces: np.ndarray) -> np.ndarray:
-        mask = body.parts[index].mask
+        mask, faces = body.parts[index].mask, np.sort(faces)
         sources = [
-            np.linspace(*ends, count + 1) for ends, count in zip(faces, mask.shape, strict=True)
+            np.linspace(low, high, count + 1)
+            for (low, high), count in zip(faces, mask.shape, strict=True)
         ]
         targets = [
             edges[side.start : side.stop + 1]
@@ -116,19 +121,21 @@ class ObjectModel:
         ]
         return _resampled(mask.astype(np.float32), sources, targets)
 
-    def filling(self, body: Body) -> np.ndarray:
-        """The share of each cell in the body's window that it fills."""
-        outline, *cavities = (
-            self._part(body, index, faces) for index, faces in enumerate(body.faces)
-        )
+    def filling(self, body: Body, swell: float = 0) -> np.ndarray:
+        """The share of each cell in the body's window that it fills, if `swell` mm wider."""
+        outwards = swell * np.array([[0, 0], [-1, 1], [-1, 1]])
+        outline = self._part(body, 0, body.faces[0] + outwards)
+        cavities = [
+            self._part(body, k, body.faces[k] - outwards) for k in range(1, len(body.parts))
+        ]
         return (outline - sum(cavities)).clip(0, 1)
 
-    def paint(self) -> tuple[np.ndarray, list[np.ndarray]]:
+    def paint(self, swell: float = 0) -> tuple[np.ndarray, list[np.ndarray]]:
         """The image of λ, and what lay in each body's window before it was painted."""
         image, beneath = self.rest.copy(), []
         for body in self.bodies:
             beneath.append(image[body.window].copy())
-            image[body.window] += self.filling(body) * (body.density - beneath[-1])
+            image[body.window] += self.filling(body, swell) * (body.density - beneath[-1])
         return image, beneath
 
     def derivatives(self, beneath: list[np.ndarray]) -> sparse.csr_array:

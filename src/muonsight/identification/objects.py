@@ -9,9 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from muonsight.identification.outlines import Box, Outline, bounding_box, outline_of
 from muonsight.imaging.lattice import Lattice
-
-Box = tuple[slice, ...]
 
 FAINTEST = 0.6  # 1/m; dry wood is about 1.3
 MAX_PIECES = 100
@@ -20,37 +19,21 @@ _FEWEST_VOXELS = 2
 
 
 @dataclass(frozen=True)
-class Part:
-    """A set of cells, cropped to its bounding box."""
-
-    mask: np.ndarray
-    box: Box
-
-    @classmethod
-    def of(cls, mask: np.ndarray, within: Box) -> "Part":
-        (box,) = ndimage.find_objects(mask.astype(np.int8))
-        shifted = (
-            slice(a.start + b.start, a.stop + b.start) for a, b in zip(box, within, strict=True)
-        )
-        return cls(mask[box], tuple(shifted))
-
-
-@dataclass(frozen=True)
 class Piece:
-    outline: Part  # with its cavities filled
-    cavities: list[Part]
+    outline: Outline  # with its cavities filled
+    cavities: list[Outline]
     density: float  # 1/m
 
 
 def find_pieces(density: np.ndarray, lattice: Lattice) -> tuple[list[Piece], np.ndarray]:
     """The pieces, from the faintest to the densest, and the image without them."""
-    rest, pieces = density.copy(), []
-    voxel = np.ones((1, lattice.split, lattice.split), bool)
+    rest, pieces = density.copy(), list[Piece]()
     in_volume = np.zeros(density.shape, bool)
     lattice.inside(in_volume)[:] = True
     near_pieces = np.zeros_like(in_volume)
-    # A seed must be a voxel wide, so that one hot cell starts nothing.
-    seeds = ndimage.grey_opening(density * in_volume, footprint=voxel)
+    # A seed must be wider than a voxel, so that a few hot cells start nothing.
+    seed_size = (1, lattice.split + 1, lattice.split + 1)
+    seeds = ndimage.grey_opening(density * in_volume, seed_size)
     while seeds.max() > FAINTEST and len(pieces) < MAX_PIECES:
         box, mask = _grow(
             rest,
@@ -65,12 +48,28 @@ def find_pieces(density: np.ndarray, lattice: Lattice) -> tuple[list[Piece], np.
         )
         # What clings to a denser piece and has no body of its own is that piece's blurred face.
         own = np.count_nonzero(mask & ~near_pieces[box])
-        if own >= max(_FEWEST_VOXELS * voxel.size, 0.2 * mask.sum()):
-            pieces.append(_piece(mask, box, level, voxel.size))
+        if own >= max(_FEWEST_VOXELS * lattice.split**2, 0.2 * mask.sum()):
+            pieces.append(_piece(mask, box, level, lattice.split**2))
             near_pieces[box] |= _dilated(halo, lattice.split)
-        _fill_from_around(rest[box], halo, level)
-        seeds[box] = np.minimum(seeds[box], ndimage.grey_opening(rest[box], footprint=voxel))
+        _fill_from_around(rest[box], halo, _dilated(halo, lattice.split) & ~halo, level)
+        seeds[box] = np.minimum(seeds[box], ndimage.grey_opening(rest[box], seed_size))
+    pieces = [piece for piece in pieces if not any(_is_skin(piece, other) for other in pieces)]
     return pieces[::-1], np.where(in_volume, np.minimum(rest, FAINTEST), density)
+
+
+def _is_skin(piece: Piece, other: Piece) -> bool:
+    """Whether a piece is a thin layer that covers another's top or bottom.
+
+    Simulations that deflect a muon only at the end of each step put one on every block.
+    """
+    own, its = (
+        np.array([(side.start, side.stop) for side in p.outline.box]) for p in (piece, other)
+    )
+    thin = piece.outline.layers <= min(2, other.outline.layers / 3)
+    same_footprint = (abs(own[1:] - its[1:]) <= 0.15 * np.diff(its[1:])).all()
+    return bool(
+        thin and same_footprint and own[0, 0] <= its[0, 1] + 1 and own[0, 1] >= its[0, 0] - 1
+    )
 
 
 def _dilated(mask: np.ndarray, split: int) -> np.ndarray:
@@ -81,7 +80,7 @@ def _dilated(mask: np.ndarray, split: int) -> np.ndarray:
 def _grow(
     image: np.ndarray, allowed: np.ndarray, seed: tuple[np.intp, ...], level: float, split: int
 ) -> tuple[Box, np.ndarray]:
-    """The cells joined to the seed that are nearer its level than its surroundings', in a roomy box."""
+    """The cells joined to the seed that are nearer its level than the surroundings'."""
     margins = 3 * np.array([1, split, split])
     box: Box = tuple(
         slice(max(at - reach, 0), at + reach + 1)
@@ -90,7 +89,7 @@ def _grow(
     while True:
         local = tuple(at - side.start for at, side in zip(seed, box, strict=True))
         core = _joined((image[box] >= _SAME_MATTER * level) & allowed[box], local)
-        found, typical = Part.of(core, box).box, float(np.median(image[box][core]))
+        found, typical = bounding_box(core, box), float(np.median(image[box][core]))
         roomy = tuple(
             slice(max(side.start - margin, 0), min(side.stop + margin, size))
             for side, margin, size in zip(found, margins, image.shape, strict=True)
@@ -125,13 +124,15 @@ def _piece(mask: np.ndarray, box: Box, level: float, cells_per_voxel: int) -> Pi
     filled = ndimage.binary_fill_holes(mask)
     labels = ndimage.label(filled & ~mask)[0]
     large = np.flatnonzero(np.bincount(labels.ravel())[1:] >= 8 * cells_per_voxel) + 1
-    return Piece(Part.of(filled, box), [Part.of(labels == label, box) for label in large], level)
+    return Piece(
+        outline_of(filled, box), [outline_of(labels == label, box) for label in large], level
+    )
 
 
-def _fill_from_around(image: np.ndarray, hole: np.ndarray, level: float) -> None:
-    """Give the hole's cells the value of the nearest cell outside, but never a higher one."""
+def _fill_from_around(image: np.ndarray, hole: np.ndarray, ring: np.ndarray, level: float) -> None:
+    """Lower a hole's cells to what lies around them, without biting into a neighbour."""
     fill = np.zeros_like(image)
-    if not hole.all():
+    if ring.any():
         nearest = ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True)
-        fill = image[tuple(nearest)]
+        fill = np.maximum(image[tuple(nearest)], np.quantile(image[ring], 0.7))
     image[hole] = np.minimum(np.minimum(image, fill), 0.9 * _SAME_MATTER * level)[hole]

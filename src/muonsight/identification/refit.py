@@ -11,7 +11,10 @@ from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.map_method import MapFit
 from muonsight.threads import Team
 
-_ROUNDS = 12
+_GAINS = (0.7, 0.5, 0.35)  # one a round; the paths move too, so full steps overshoot
+_STEPS = 4  # in a round
+_SETTLED = 0.1  # mean square of a step, in standard errors
+_GRAZE = 0.25  # voxels
 _FACE_SIGMA = 0.7  # voxels: a weak tie to where the image put a face
 _SIGNIFICANT = 5.0
 _LEAST_CONTRAST = 0.2  # of what the object replaces
@@ -43,25 +46,16 @@ def measure_objects(fitted: MapFit, known: np.ndarray) -> list[Measurement]:
     )
     with Team() as team:
         data = DataTerm(fitted.store, model.lattice, team)
-        for done in range(_ROUNDS):
-            report_progress("Measuring objects", done, _ROUNDS)
-            scores = _scores(model, data)
-            information = (scores - scores.mean(axis=0)).T @ (scores - scores.mean(axis=0))
-            covariance, moved = _newton_step(
-                model, scores.sum(axis=0), information, 0.8 if done < 6 else 0.4
-            )
+        for done, gain in enumerate(_GAINS):
+            report_progress("Measuring objects", done, len(_GAINS))
+            covariance, sureness, settled = _improve(model, data, gain)
             errors = dict(
                 zip(
                     map(id, model.bodies), np.sqrt(np.diag(covariance))[_firsts(model)], strict=True
                 )
             )
-            kept = (
-                _significant(model, np.diag(information)[_firsts(model)], known)
-                if done >= 2
-                else model.bodies
-            )
-            settled, model.bodies = moved < 0.1 and len(kept) == len(model.bodies), kept
-            if not kept or (settled and done >= 2):
+            before, model.bodies = len(model.bodies), _significant(model, sureness, known)
+            if not model.bodies or (settled and len(model.bodies) == before):
                 break
     report_progress("Measuring objects", 1, 1)
     return [_measurement(model, body, errors[id(body)], known) for body in model.bodies]
@@ -72,22 +66,44 @@ def _firsts(model: ObjectModel) -> np.ndarray:
     return np.cumsum([0, *(len(body.numbers) for body in model.bodies[:-1])])
 
 
-def _scores(model: ObjectModel, data: DataTerm) -> np.ndarray:
-    """The cost's gradient in all the numbers, for each of many independent groups of muons."""
+def _improve(model: ObjectModel, data: DataTerm) -> tuple[np.ndarray, np.ndarray, bool]:
+    """A few Newton steps with one Hessian, which is the spread of the gradient among the muons.
+
+    Returns the covariance, each density's information with all else held, and whether it settled.
+    """
+    for step in range(_STEPS):
+        if step == 0:
+            scores = _scores(
+                model, data, groups=max(4 * sum(len(b.numbers) for b in model.bodies), 64)
+            )
+            information = (scores - scores.mean(axis=0)).T @ (scores - scores.mean(axis=0))
+        else:
+            scores = _scores(model, data, groups=1)
+        covariance, moved = _newton_step(model, scores.sum(axis=0), information)
+        if moved < _SETTLED:
+            break
+    return covariance, np.diag(information)[_firsts(model)], moved < _SETTLED
+
+
+def _scores(model: ObjectModel, data: DataTerm, groups: int) -> np.ndarray:
+    """The cost's gradient in all the numbers, for each of some independent groups of muons."""
     image, beneath = model.paint()
     derivatives, blocks = model.derivatives(beneath), np.arange(len(data.store.blocks))
     roots = np.sqrt(image.clip(0))
-    groups = min(max(4 * derivatives.shape[0], 64), len(blocks))
-
-    def score(group: int) -> np.ndarray:
+    thinner, thicker = (
+        np.sqrt(model.paint(sign * _GRAZE * model.voxel)[0].clip(0)) for sign in (-1, 1)
+    )
+    scores = []
+    for group in range(min(groups, len(blocks))):
         chosen = blocks[group::groups].copy()
-        return derivatives @ data.full_gradient(chosen, roots).ravel()
-
-    return np.array([score(group) for group in range(groups)], float)
+        # What a grazing muon crossed is anyone's guess, yet it would pull the hardest.
+        solid = data.thickness(chosen, thinner) > 0.5 * data.thickness(chosen, thicker)
+        scores.append(derivatives @ data.full_gradient(chosen, roots, solid).ravel())
+    return np.array(scores, float)
 
 
 def _newton_step(
-    model: ObjectModel, slope: np.ndarray, information: np.ndarray, gain: float
+    model: ObjectModel, slope: np.ndarray, information: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Step all numbers. Return their covariance, and the mean squared step in standard errors."""
     numbers = np.concatenate([body.numbers for body in model.bodies])
@@ -101,9 +117,9 @@ def _newton_step(
     longest = np.full(len(numbers), 0.25 * model.voxel)
     longest[firsts] = 0.3 * starts[firsts]
     for body, part, limit in zip(
-        model.bodies, np.split(gain * step, firsts[1:]), np.split(longest, firsts[1:]), strict=True
+        model.bodies, np.split(step, firsts[1:]), np.split(longest, firsts[1:]), strict=True
     ):
-        body.numbers += part / max(np.abs(part / limit).max(), 1)
+        body.numbers += _GAIN * part / max(np.abs(part / limit).max(), 1)
         body.numbers[0] = max(body.numbers[0], 0)
         leeway = LEEWAY * model.voxel
         body.numbers[1:] = body.numbers[1:].clip(body.start[1:] - leeway, body.start[1:] + leeway)

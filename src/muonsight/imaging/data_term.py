@@ -7,7 +7,7 @@ import numpy as np
 from muonsight.imaging.lattice import Lattice
 from muonsight.imaging.likelihood import evaluate, follow_matter
 from muonsight.imaging.muon_store import MuonStore
-from muonsight.imaging.projector import MOMENTS, back, forward
+from muonsight.imaging.projector import MOMENT_FIELDS, MOMENTS, back, forward
 from muonsight.threads import Team
 from muonsight.tracking.curves import LANES
 
@@ -43,14 +43,32 @@ class DataTerm:
         self._last_seen = chosen, moments
         return costs, slopes
 
-    def gradient(self, chosen: np.ndarray, roots: np.ndarray) -> Gradient:
+    def gradient(
+        self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None
+    ) -> Gradient:
         """The back projection is left to the caller, which can fuse it with its own work."""
         slopes = self.judge(chosen, roots)[1]
+        if used is not None:
+            for name in MOMENT_FIELDS[:3]:
+                slopes[name] *= used
         return lambda layers, out: back(
             self.store.blocks, chosen, self.lattice, slopes, layers, out
         )
 
-    def full_gradient(self, chosen: np.ndarray, roots: np.ndarray) -> np.ndarray:
-        gradient, out = self.gradient(chosen, roots), np.zeros_like(roots)
+    def full_gradient(
+        self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None
+    ) -> np.ndarray:
+        gradient, out = self.gradient(chosen, roots, used), np.zeros_like(roots)
         self.team.share(lambda layers: gradient(layers, out), len(out))
         return out
+
+    def thickness(self, chosen: np.ndarray, roots: np.ndarray) -> np.ndarray:
+        """Each muon's radiation lengths of height, with the known objects."""
+        blocks, moments = self.store.blocks, np.empty(len(chosen), MOMENTS)
+
+        def work(part: range) -> None:
+            mine = slice(part.start, part.stop)
+            forward(blocks, chosen[mine], self.lattice, roots, moments[mine])
+
+        self.team.share(work, len(chosen))
+        return moments["zeroth"] + blocks["zeroth"][chosen]

@@ -20,7 +20,7 @@ class EdgePrior:
     """The weights, and the dual variables of Chambolle's proximal step."""
 
     def __init__(self, shape: tuple[int, int, int], dense: float) -> None:
-        """At the √λ of `dense` a weight is halved: there the data's pull and its noise are weaker."""
+        """At the √λ of `dense` a weight is halved, as the data's pull and noise are weaker."""
         self.dense = dense
         self.strides = (1, shape[2], shape[1] * shape[2])  # to the next cell in y, x and z
         self.cells = shape[0] * self.strides[2]

@@ -25,6 +25,7 @@ class Detector(Table):
     material: str = "Ar"
     density: Positive | None = None
     efficiency: Efficiency | tuple[Efficiency, ...] = 1.0
+    momentum_gain: Annotated[Number, Field(ge=0.1, le=10)] = 1.0  # true over measured momentum
     momentum_edges: Annotated[tuple[Positive, ...], Field(max_length=MAX_MOMENTUM_BINS - 1)] = ()
     # Where each plane really is: moved by x, y and z in mm, and turned about `center` in mrad.
     shifts: tuple[Point, ...] | None = None

@@ -17,7 +17,9 @@ def turned(points: np.ndarray, angle: np.ndarray) -> np.ndarray:
 
 
 def placed(hits: Hits, detector: Detector) -> Hits:
-    """The hits with the detector's `shifts` and `rotations` applied."""
+    """The hits with the detector's `shifts` and `rotations` applied, and its momentum gain."""
+    if hits.momentum is not None and detector.momentum_gain != 1:
+        hits = replace(hits, momentum=hits.momentum * detector.momentum_gain)
     if detector.shifts is None and detector.rotations is None:
         return hits
     count = len(detector.planes)

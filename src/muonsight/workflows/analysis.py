@@ -1,0 +1,182 @@
+"""`analyze`: from hits to a list of what is inside."""
+
+import json
+import shlex
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from muonsight import __version__
+from muonsight.errors import InputError
+from muonsight.hits.reading import HitsLike, input_files
+from muonsight.identification.candidates import candidate, checked_names
+from muonsight.identification.naming import COMMON_MATERIALS, Naming, name_material
+from muonsight.identification.refit import Measurement, measure_objects
+from muonsight.imaging.dataset import as_dataset
+from muonsight.imaging.known_matter import known_image
+from muonsight.imaging.map_method import fit_map, map_image
+from muonsight.imaging.result import Settings
+from muonsight.outputs import PathLike, checked_output, whole_file
+from muonsight.physics.constants import MM_PER_M
+from muonsight.scene.files import SceneLike
+from muonsight.scene.solids import UNKNOWN
+from muonsight.scene.volume import Volume
+from muonsight.tracking.run import Run
+from muonsight.workflows.imaging import save_with_picture
+
+FORMAT_VERSION = 1
+IMAGE, PICTURE, RESULTS, REPORT = "image.nc", "image.png", "results.json", "report.html"
+
+
+@dataclass(frozen=True)
+class Analysis:
+    image: xr.Dataset
+    results: dict[str, Any]  # as in results.json
+
+    @property
+    def objects(self) -> list[dict[str, Any]]:
+        return self.results["objects"]
+
+    def __str__(self) -> str:
+        lines = [f"{found['name']}: {found['summary']}" for found in self.objects]
+        return "\n".join(lines) or "No object stands out from the air and the known fixtures."
+
+
+def analyze(
+    hits: HitsLike,
+    scene: SceneLike,
+    *,
+    candidates: str | Iterable[str] = COMMON_MATERIALS,
+    background: "HitsLike | None" = None,
+    output: PathLike | None = None,
+) -> Analysis:
+    """Image the volume, find the objects in it, measure their radiation lengths and name them.
+
+    `background` is an empty run of the same rig, whose matter is then not reported. With `output`,
+    a folder, it writes image.nc, image.png, results.json and report.html there.
+    """
+    names = checked_names(candidates)
+    for name in names:
+        candidate(name)
+    run, empty_runs = Run(hits, scene), [] if background is None else input_files(background)
+    if output is not None:
+        if Path(output).is_file():
+            raise InputError(f"{output} is a file. Give the name of a folder for the results.")
+        for name in (IMAGE, PICTURE, RESULTS, REPORT):
+            checked_output(Path(output, name), (), [*run.files, *empty_runs, run.scene.path])
+
+    fitted = fit_map(run, Settings(background=background))
+    image = as_dataset(map_image(run, fitted), run, "map")
+    measurements = measure_objects(fitted, known_image(run.scene))
+    results = {
+        "format_version": FORMAT_VERSION,
+        "muonsight_version": __version__,
+        "objects": _objects(measurements, run.scene.region, names),
+        "data": _data_quality(run),
+        "settings": {
+            "hits": list(map(str, run.files)),
+            "scene": run.scene.path and str(run.scene.path),
+            "candidates": list(names),
+            "command": _command(run, names, empty_runs, output),
+        },
+    }
+    analysis = Analysis(image, results)
+    if output is not None:
+        _save(analysis, Path(output))
+    return analysis
+
+
+def _objects(
+    measurements: list[Measurement], volume: Volume, candidates: Sequence[str]
+) -> list[dict[str, Any]]:
+    """The densest first, since that is what a scan most often looks for."""
+    order = sorted(range(len(measurements)), key=lambda index: -measurements[index].density)
+    letters = len(ascii_uppercase)
+    names = {
+        index: ascii_uppercase[rank % letters] + str(rank // letters or "")
+        for rank, index in enumerate(order)
+    }
+    objects = []
+    for index in order:
+        found = measurements[index]
+        length = MM_PER_M / found.density
+        naming = name_material(length, found.relative_error, candidates)
+        entry = {
+            "name": names[index],
+            "center": (volume.center + (found.low + found.high) / 2).round(2).tolist(),
+            "size": (found.high - found.low).round(2).tolist(),
+            "volume": round(found.volume, 1),
+            "radiation_length": length,
+            "radiation_length_error": length * found.relative_error,
+            "material": naming.material,
+            "probabilities": naming.probabilities,
+            "alike": naming.alike,
+            "inside": None if found.inside is None else names[found.inside],
+        }
+        cut_off = (
+            np.maximum(-found.low, found.high) > (np.array(volume.size) - volume.voxel / 2) / 2
+        ).any()
+        objects.append(entry | {"summary": _summary(entry, naming, bool(cut_off))})
+    return objects
+
+
+def _summary(entry: dict[str, Any], naming: Naming, cut_off: bool) -> str:
+    size = " × ".join(f"{length:.0f}" for length in entry["size"])
+    place = ", ".join(str(round(coordinate)) for coordinate in entry["center"])
+    where = f"{size} mm at ({place})" + (f", inside {entry['inside']}" if entry["inside"] else "")
+    length = f"radiation length {entry['radiation_length']:#.3g} ± {entry['radiation_length_error']:#.2g} mm"
+    length = length.replace(". ", " ")
+    if naming.material == UNKNOWN:
+        text = f"A material that fits no candidate, {where}; {length}."
+    else:
+        text = f"Most likely {naming.material}, {where}; {length}."
+    if naming.alike:
+        text += f" Scattering cannot tell it from {' or '.join(naming.alike)}."
+    return text + " It reaches the edge of the volume and may go on beyond it." * cut_off
+
+
+def _data_quality(run: Run) -> dict[str, Any]:
+    first = run.sample(1)
+    return {
+        "rows_read": run.tally.rows,
+        "rows_used": run.tally.used,
+        "dropped": dict(run.tally.dropped),
+        "ignored_hits": dict(run.tally.ignored_hits),
+        "resolution": run.scene.detector.sigmas.tolist(),
+        "momentum": "exact"
+        if first.momentum is not None
+        else "binned"
+        if first.has_momentum
+        else "none",
+        "notes": run.notes,
+    }
+
+
+def _command(
+    run: Run, names: tuple[str, ...], empty_runs: list[Path], output: PathLike | None
+) -> str:
+    words = ["muonsight", "analyze", *(run.files or ["HITS"]), "--scene", run.scene.path or "SCENE"]
+    if names != COMMON_MATERIALS:
+        words += ["--candidates", ",".join(names)]
+    for file in empty_runs:
+        words += ["--background", file]
+    return shlex.join(map(str, [*words, "-o", output or "results"]))
+
+
+def _save(analysis: Analysis, folder: Path) -> None:
+    """No file is replaced until all are written, so the folder never mixes two analyses."""
+    from muonsight.report.page import write_report
+
+    with ExitStack() as files:
+        results, report = (
+            files.enter_context(whole_file(folder / name)) for name in (RESULTS, REPORT)
+        )
+        results.write_text(json.dumps(analysis.results, indent=2) + "\n", encoding="utf-8")
+        write_report(analysis.image, analysis.results, report)
+        save_with_picture(analysis.image, folder / IMAGE)

@@ -1,0 +1,135 @@
+"""`calibrate`: a site's momentum scale, from a scan of known objects."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from muonsight.errors import InputError
+from muonsight.hits.reading import HitsLike
+from muonsight.imaging.data_term import DataTerm
+from muonsight.imaging.lattice import lattice_for
+from muonsight.imaging.muon_store import MuonStore, store_muons
+from muonsight.outputs import PathLike, checked_output
+from muonsight.physics.kinematics import kinetic_energy, momentum_of
+from muonsight.scene.files import SceneLike, load_scene, save_scene, with_detector
+from muonsight.scene.model import Scene
+from muonsight.threads import Team
+from muonsight.tracking.momentum import mixture_for
+from muonsight.tracking.run import Run
+from muonsight.tracking.tracks import Tracks
+
+_MOST_MUONS, _FEWEST_CROSSING = 2_000_000, 300
+_THICK = 0.2  # radiation lengths of known matter, from which a muon counts
+_FARTHEST = 2.0  # a factor beyond this is a wrong scene, not a site
+_SPANS = (math.log(_FARTHEST), 0.15)  # of ln(factor), in each round of the search
+
+
+@dataclass(frozen=True)
+class Calibration:
+    factor: float  # true momenta over those that the scene or the hits gave
+    error: float  # statistical
+    muons: int  # through the known objects
+    scene: Scene
+
+    def __str__(self) -> str:
+        return (
+            f"Momenta are {self.factor:.3f} ± {self.error:.3f} times those assumed, from "
+            f"{self.muons:,} muons. Radiation lengths change by {self.factor**-2 - 1:+.0%}."
+        )
+
+
+def calibrate(
+    hits: HitsLike, scene: SceneLike, *, object: str | None = None, output: PathLike | None = None
+) -> Calibration:
+    """Fit one factor on all momenta, so that the known objects scatter as they should.
+
+    `object` names one more object whose material is to be trusted. Nothing unknown may lie above or
+    below them. The result's scene, which `output` saves, carries the factor: on the source if the
+    hits have no momentum, and otherwise on the measured values.
+    """
+    given = load_scene(scene)
+    run = Run(hits, given if object is None else _with_known(given, object))
+    path = None if output is None else checked_output(output, [".toml"], [*run.files, given.path])
+    if not run.scene.known_objects:
+        raise InputError(
+            f"{given.label} has no known object. Mark one `known = true`, or name it with --object."
+        )
+    store, first = store_muons(run, _MOST_MUONS), run.sample(1)
+    crossing = (store.blocks["zeroth"] > _THICK).ravel()[: store.count]
+    if crossing.sum() < _FEWEST_CROSSING:
+        raise InputError(
+            f"{run.label}: only {crossing.sum()} muons cross the known objects within the volume, "
+            f"and {_FEWEST_CROSSING} are needed. Scan for longer, or use a larger, denser object."
+        )
+
+    labels, centre = store.blocks["label"].copy(), 0.0
+    for span in _SPANS:
+        trials = centre + np.linspace(-span, span, 9)
+        costs = [
+            _costs(_rescaled(store, labels, first, run.scene, math.exp(trial)), run.scene)[
+                crossing
+            ].sum(dtype=float)
+            for trial in trials
+        ]
+        centre = trials[np.argmin(costs)]
+    curvature, slope, _ = np.polyfit(trials, costs, 2)
+    factor = math.exp(-slope / (2 * curvature)) if curvature > 0 else math.inf
+    if not 1 / _FARTHEST < factor < _FARTHEST:
+        raise InputError(
+            f"{run.label}: the scattering is far from what the known objects of {given.label} "
+            "would give. Check their materials, places and sizes, and that nothing else was there."
+        )
+    error = factor / math.sqrt(2 * curvature)
+    result = Calibration(factor, error, int(crossing.sum()), _scaled_scene(given, first, factor))
+    if path:
+        save_scene(result.scene, path)
+    return result
+
+
+def _with_known(scene: Scene, name: str) -> Scene:
+    named = scene.find(name)
+    if not named.has_material:
+        raise InputError(f"{scene.label}: object {name!r} needs its material to calibrate with.")
+    objects = tuple(
+        solid.model_copy(update={"known": True}) if solid is named else solid
+        for solid in scene.objects
+    )
+    return scene.model_copy(update={"objects": objects})
+
+
+def _scaled_scene(scene: Scene, tracks: Tracks, factor: float) -> Scene:
+    detector = scene.detector
+    if tracks.momentum is not None:
+        return with_detector(scene, momentum_gain=round(detector.momentum_gain * factor, 4))
+    if tracks.momentum_bin is not None:
+        scene = with_detector(
+            scene, momentum_edges=tuple(round(edge * factor, 1) for edge in detector.momentum_edges)
+        )
+    scale = round(scene.source.momentum_scale * factor, 4)
+    return scene.model_copy(
+        update={"source": scene.source.model_copy(update={"momentum_scale": scale})}
+    )
+
+
+def _rescaled(
+    store: MuonStore, labels: np.ndarray, tracks: Tracks, scene: Scene, factor: float
+) -> MuonStore:
+    if tracks.momentum is not None:
+        store.blocks["label"] = kinetic_energy(momentum_of(labels) * factor)
+        return store
+    return replace(
+        store,
+        rig=store.rig._replace(mixture=mixture_for(tracks, _scaled_scene(scene, tracks, factor))),
+    )
+
+
+def _costs(store: MuonStore, scene: Scene) -> np.ndarray:
+    """Each muon's negative log-likelihood with nothing in the volume but the known objects."""
+    volume = scene.region
+    lattice = lattice_for(volume.model_copy(update={"voxel": min(volume.size)}))
+    with Team() as team:
+        data = DataTerm(store, lattice, team)
+        return data.judge(np.arange(len(store.blocks)), np.zeros(lattice.shape, np.float32))[
+            0
+        ].ravel()[: store.count]
