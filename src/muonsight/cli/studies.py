@@ -69,7 +69,7 @@ def register(commands: Commands) -> None:
 
     parser = command(commands, reproduce)
     parser.add_argument("paper", choices=["mutea", "cmada"])
-    parser.add_argument("--quick", action="store_true", help="fewer muons: about a minute")
+    parser.add_argument("--quick", action="store_true", help="fewer muons, for a first look")
     add_engine(parser)
     add_output(parser, "a folder")
 

@@ -15,7 +15,7 @@ def reproduce(paper: str, output: PathLike, *, quick: bool = False, engine: str 
     """Rebuild "mutea" or "cmada" in the folder `output`, and return the path of its summary.
 
     The published values stand beside ours, and our own method beside the paper's. `quick` uses
-    fewer muons, and takes about a minute on the fast engine.
+    fewer muons, for a first look.
     """
     if paper not in PAPERS:
         raise InputError(f"the paper must be {' or '.join(PAPERS)}, not {paper!r}.")
