@@ -39,11 +39,30 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from muonsight.errors import InputError as InputError
     from muonsight.hits.reading import read_hits as read_hits
+    from muonsight.identification.commands import adapt as adapt
+    from muonsight.identification.commands import identify as identify
+    from muonsight.identification.commands import train as train
+    from muonsight.identification.model_files import load_model as load_model
+    from muonsight.imaging.dataset import load_image as load_image
+    from muonsight.imaging.quality import contrast as contrast
+    from muonsight.imaging.quality import gradient_magnitude as gradient_magnitude
     from muonsight.physics.materials import material as material
+    from muonsight.report.show import show as show
+    from muonsight.scene.builtin import builtin_scene as builtin_scene
     from muonsight.scene.files import load_scene as load_scene
+    from muonsight.scene.files import save_scene as save_scene
     from muonsight.scene.model import Scene as Scene
     from muonsight.simulation.run import simulate as simulate
+    from muonsight.workflows.alignment import align as align
+    from muonsight.workflows.analysis import analyze as analyze
+    from muonsight.workflows.calibration import calibrate as calibrate
+    from muonsight.workflows.demo import demo as demo
+    from muonsight.workflows.imaging import export as export
     from muonsight.workflows.imaging import image as image
+    from muonsight.workflows.inspection import inspect as inspect
+    from muonsight.workflows.paths import paths as paths
+    from muonsight.workflows.planning import plan as plan
+    from muonsight.workflows.reproduce import reproduce as reproduce
 
 
 def __getattr__(name: str) -> Any:

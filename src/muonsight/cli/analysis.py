@@ -32,9 +32,9 @@ def calibrate(options: Namespace) -> None:
 def _print_findings(analysis: object, folder: Path) -> None:
     from muonsight.workflows.analysis import PICTURE, REPORT, RESULTS
 
-    print(
-        f"{analysis}\n\nReport:  {folder / REPORT}\nPicture: {folder / PICTURE}\nResults: {folder / RESULTS}"
-    )
+    print(f"{analysis}\n")
+    for label, name in (("Report: ", REPORT), ("Picture:", PICTURE), ("Results:", RESULTS)):
+        print(label, folder / name)
 
 
 def register(commands: Commands) -> None:

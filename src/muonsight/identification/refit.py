@@ -66,44 +66,46 @@ def _firsts(model: ObjectModel) -> np.ndarray:
     return np.cumsum([0, *(len(body.numbers) for body in model.bodies[:-1])])
 
 
-def _improve(model: ObjectModel, data: DataTerm) -> tuple[np.ndarray, np.ndarray, bool]:
+def _improve(
+    model: ObjectModel, data: DataTerm, gain: float
+) -> tuple[np.ndarray, np.ndarray, bool]:
     """A few Newton steps with one Hessian, which is the spread of the gradient among the muons.
 
     Returns the covariance, each density's information with all else held, and whether it settled.
     """
+    used = _not_grazing(model, data)
+    scores = _scores(
+        model, data, used, max(4 * sum(len(body.numbers) for body in model.bodies), 64)
+    )
+    information = (scores - scores.mean(axis=0)).T @ (scores - scores.mean(axis=0))
     for step in range(_STEPS):
-        if step == 0:
-            scores = _scores(
-                model, data, groups=max(4 * sum(len(b.numbers) for b in model.bodies), 64)
-            )
-            information = (scores - scores.mean(axis=0)).T @ (scores - scores.mean(axis=0))
-        else:
-            scores = _scores(model, data, groups=1)
-        covariance, moved = _newton_step(model, scores.sum(axis=0), information)
+        if step:
+            scores = _scores(model, data, used, groups=1)
+        covariance, moved = _newton_step(model, scores.sum(axis=0), information, gain)
         if moved < _SETTLED:
             break
     return covariance, np.diag(information)[_firsts(model)], moved < _SETTLED
 
 
-def _scores(model: ObjectModel, data: DataTerm, groups: int) -> np.ndarray:
+def _not_grazing(model: ObjectModel, data: DataTerm) -> np.ndarray:
+    """What a muon that grazes a face crossed is anyone's guess, yet it would pull the hardest."""
+    blocks = np.arange(len(data.store.blocks))
+    images = (model.paint(sign * _GRAZE * model.voxel)[0] for sign in (-1, 1))
+    least, most = (data.thickness(blocks, np.sqrt(image.clip(0))) for image in images)
+    return least > 0.5 * most
+
+
+def _scores(model: ObjectModel, data: DataTerm, used: np.ndarray, groups: int) -> np.ndarray:
     """The cost's gradient in all the numbers, for each of some independent groups of muons."""
     image, beneath = model.paint()
-    derivatives, blocks = model.derivatives(beneath), np.arange(len(data.store.blocks))
-    roots = np.sqrt(image.clip(0))
-    thinner, thicker = (
-        np.sqrt(model.paint(sign * _GRAZE * model.voxel)[0].clip(0)) for sign in (-1, 1)
-    )
-    scores = []
-    for group in range(min(groups, len(blocks))):
-        chosen = blocks[group::groups].copy()
-        # What a grazing muon crossed is anyone's guess, yet it would pull the hardest.
-        solid = data.thickness(chosen, thinner) > 0.5 * data.thickness(chosen, thicker)
-        scores.append(derivatives @ data.full_gradient(chosen, roots, solid).ravel())
-    return np.array(scores, float)
+    derivatives, roots = model.derivatives(beneath), np.sqrt(image.clip(0))
+    members = (np.arange(first, len(used), groups) for first in range(min(groups, len(used))))
+    gradients = (data.full_gradient(chosen, roots, used[chosen]) for chosen in members)
+    return np.array([derivatives @ gradient.ravel() for gradient in gradients], float)
 
 
 def _newton_step(
-    model: ObjectModel, slope: np.ndarray, information: np.ndarray
+    model: ObjectModel, slope: np.ndarray, information: np.ndarray, gain: float
 ) -> tuple[np.ndarray, float]:
     """Step all numbers. Return their covariance, and the mean squared step in standard errors."""
     numbers = np.concatenate([body.numbers for body in model.bodies])
@@ -119,7 +121,7 @@ def _newton_step(
     for body, part, limit in zip(
         model.bodies, np.split(step, firsts[1:]), np.split(longest, firsts[1:]), strict=True
     ):
-        body.numbers += _GAIN * part / max(np.abs(part / limit).max(), 1)
+        body.numbers += gain * part / max(np.abs(part / limit).max(), 1)
         body.numbers[0] = max(body.numbers[0], 0)
         leeway = LEEWAY * model.voxel
         body.numbers[1:] = body.numbers[1:].clip(body.start[1:] - leeway, body.start[1:] + leeway)

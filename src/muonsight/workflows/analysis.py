@@ -1,6 +1,7 @@
 """`analyze`: from hits to a list of what is inside."""
 
 import json
+import math
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -130,8 +131,9 @@ def _summary(entry: dict[str, Any], naming: Naming, cut_off: bool) -> str:
     size = " × ".join(f"{length:.0f}" for length in entry["size"])
     place = ", ".join(str(round(coordinate)) for coordinate in entry["center"])
     where = f"{size} mm at ({place})" + (f", inside {entry['inside']}" if entry["inside"] else "")
-    length = f"radiation length {entry['radiation_length']:#.3g} ± {entry['radiation_length_error']:#.2g} mm"
-    length = length.replace(". ", " ")
+    error = entry["radiation_length_error"]
+    digits = max(1 - math.floor(math.log10(error)), 0)
+    length = f"radiation length {entry['radiation_length']:.{digits}f} ± {error:.{digits}f} mm"
     if naming.material == UNKNOWN:
         text = f"A material that fits no candidate, {where}; {length}."
     else:
@@ -161,7 +163,13 @@ def _data_quality(run: Run) -> dict[str, Any]:
 def _command(
     run: Run, names: tuple[str, ...], empty_runs: list[Path], output: PathLike | None
 ) -> str:
-    words = ["muonsight", "analyze", *(run.files or ["HITS"]), "--scene", run.scene.path or "SCENE"]
+    words: list[object] = [
+        "muonsight",
+        "analyze",
+        *(run.files or ["HITS"]),
+        "--scene",
+        run.scene.path or "SCENE",
+    ]
     if names != COMMON_MATERIALS:
         words += ["--candidates", ",".join(names)]
     for file in empty_runs:
