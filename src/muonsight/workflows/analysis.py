@@ -166,7 +166,7 @@ def _command(
     words: list[object] = [
         "muonsight",
         "analyze",
-        *(run.files or ["HITS"]),
+        *(list(map(str, run.files)) or ["HITS"]),
         "--scene",
         run.scene.path or "SCENE",
     ]

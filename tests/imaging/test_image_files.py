@@ -1,0 +1,63 @@
+import xml.etree.ElementTree as ET
+
+import nrrd
+import numpy as np
+import pytest
+import tifffile
+import xarray as xr
+from scenes import DATA
+
+from muonsight import InputError, export, load_image
+
+STORED = DATA / "image_v1.nc"  # 6 × 5 × 4 voxels of 20 mm, whose lowest corner is (−50, −70, −10)
+
+
+@pytest.fixture(scope="module")
+def density():
+    return xr.load_dataset(STORED)["density"].values
+
+
+def test_a_stored_image_opens_whole():
+    found = load_image(STORED)
+    assert set(found) == {"density", "muons", "uncertainty"}
+    assert (found.attrs["method"], float(found["x"][0])) == ("map", -40)
+
+
+def test_nrrd(density, tmp_path):
+    export(STORED, tmp_path / "a.nrrd")
+    values, header = nrrd.read(str(tmp_path / "a.nrrd"))
+    np.testing.assert_array_equal(values, density)
+    assert header["space origin"].tolist() == [-40, -60, 0]
+    np.testing.assert_array_equal(header["space directions"], 20 * np.eye(3))
+
+
+def test_tiff(density, tmp_path):
+    export(STORED, tmp_path / "a.tif")
+    with tifffile.TiffFile(tmp_path / "a.tif") as file:
+        np.testing.assert_array_equal(file.asarray(), density.T)
+        assert file.pages[0].tags["XResolution"].value == (1, 20)
+        assert [file.imagej_metadata[key] for key in ("spacing", "xorigin", "yorigin")] == [
+            20,
+            2,
+            3,
+        ]
+
+
+def test_vtk(density, tmp_path):
+    export(STORED, tmp_path / "a.b.vti")
+    head, _, data = (tmp_path / "a.b.vti").read_bytes().partition(b'<AppendedData encoding="raw">')
+    grid = ET.fromstring(head + b"</VTKFile>").find("ImageData")
+    numbers = {key: [float(word) for word in grid.get(key).split()] for key in grid.attrib}
+    assert numbers == {
+        "WholeExtent": [0, 6, 0, 5, 0, 4],
+        "Origin": [-50, -70, -10],
+        "Spacing": [20] * 3,
+    }
+    first_array = np.frombuffer(data.partition(b"_")[2], np.float32, density.size, offset=8)
+    np.testing.assert_array_equal(first_array, density.ravel("F"))
+
+
+def test_a_file_that_is_no_image_is_refused(tmp_path):
+    (tmp_path / "a.nc").write_text("x0,y0")
+    with pytest.raises(InputError, match="not a NetCDF image"):
+        export(tmp_path / "a.nc", tmp_path / "a.tif")

@@ -1,0 +1,53 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import muonsight
+
+PACKAGE = Path(muonsight.__file__).parent
+STAGES = [
+    "physics",
+    "scene",
+    "hits",
+    "simulation",
+    "tracking",
+    "imaging",
+    "identification",
+    "report",
+    "workflows",
+    "cli",
+]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+
+
+def test_imports_point_one_way():
+    for rank, stage in enumerate(STAGES):
+        for path in (PACKAGE / stage).rglob("*.py"):
+            used = {name[1] for name in imports(path) if name[0] == "muonsight" and name[1:]}
+            assert not used & set(STAGES[rank + 1 :]), path
+
+
+def test_only_the_network_imports_torch():
+    users = {
+        path.parent.name
+        for path in PACKAGE.rglob("*.py")
+        if any(name[0] == "torch" for name in imports(path))
+    }
+    assert users == {"network"}
+
+
+def test_every_public_name_exists_and_is_documented():
+    assert all(getattr(muonsight, name).__doc__ for name in muonsight.__all__)
+
+
+def test_the_command_line_starts_without_numpy():
+    code = "import sys, muonsight.cli; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
