@@ -188,7 +188,7 @@ def _estimate(
 
 @inline
 def _average(by_node: np.ndarray, log_densities: np.ndarray, out: np.ndarray) -> None:
-    best, total = log_densities.max(), 0.0
+    best, total = max(log_densities), 0.0
     out[:] = 0
     for node in range(NODES):
         weight = WEIGHTS[node] * math.exp(log_densities[node] - best)
