@@ -24,7 +24,7 @@ from muonsight.tracking.tracks import Tracks
 MOST_LABELLED = 1_000_000  # crossing muons a material; they fix its width to 0.05%
 FEWEST_LABELLED = 200
 _MOMENTUM_SAMPLE = 40_000
-_WINDOW = "the window that simulated muons are aimed at"
+WINDOW = "the window that simulated muons are aimed at"
 # Simulated hits need no alignment or check, and keep their momenta until a model bins them.
 _IDEAL_RIG = {"shifts": None, "rotations": None, "self_check": False, "momentum_edges": ()}
 _RARE = 0.1
@@ -33,9 +33,9 @@ _PILOT, _MOST_ROWS_A_MUON = 10_000, 20
 
 def simulated(specimen: Specimen, matter: Material, muons: int, seed: int) -> Tracks:
     """About so many tracks that point through the object, were it made of `matter`."""
-    scene = _filled(specimen, matter)
+    scene = filled_scene(specimen, matter)
 
-    def batch(rows: int, stream: int, through: str = _WINDOW) -> Tracks:
+    def batch(rows: int, stream: int, through: str = WINDOW) -> Tracks:
         hits = simulate(scene, muons=rows, seed=3 * seed + stream, through=through)
         return Tracks.join(list(Run(hits, scene).map(specimen.crossing)))
 
@@ -97,7 +97,7 @@ def labelled(runs: Sequence[Run], specimen: Specimen, momentum: MomentumUse) -> 
         )
 
 
-def _filled(specimen: Specimen, matter: Material) -> Scene:
+def filled_scene(specimen: Specimen, matter: Material) -> Scene:
     """The scene to simulate: true momenta, the object filled, and a window to aim at."""
     scene, top = specimen.scene, max(specimen.scene.detector.planes)
     filling = {"material": matter.name, "density": matter.density}
@@ -121,4 +121,4 @@ def _window(solid: Solid, detector: Detector) -> Solid:
     width, depth, height = np.ptp(solid.bounds, axis=0)
     margin = height * min(max(detector.size) / np.ptp(detector.planes), 1)
     size = width + margin, depth + margin, 1e-3
-    return Solid(name=_WINDOW, shape="box", material="air", center=solid.center, size=size)
+    return Solid(name=WINDOW, shape="box", material="air", center=solid.center, size=size)

@@ -50,6 +50,11 @@ def outline_of(mask: np.ndarray, within: Box) -> Outline:
 def _prism(mask: np.ndarray) -> np.ndarray:
     heights = mask.sum(axis=0)
     footprint = heights >= 0.5 * np.quantile(heights[heights > 0], 0.75)
+    for rows in (footprint, footprint[::-1], footprint.T, footprint.T[::-1]):
+        counts = rows.sum(axis=1)
+        first = np.flatnonzero(counts)[0]
+        if counts[first] < 0.5 * counts[first + 1 : first + 2].sum():  # a ragged edge
+            rows[first] = False
     return (mask[:, footprint].mean(axis=1) >= 0.5)[:, None, None] & footprint
 
 

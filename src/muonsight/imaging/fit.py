@@ -17,13 +17,13 @@ from muonsight.tracking.curves import LANES
 
 _MUONS_TO_SPLIT = 30  # per column of voxels: with fewer, finer cells only add noise
 _MOST_CELLS = 40_000_000
-_WEIGHT, _TYPICAL_MUONS = 0.9, 150  # nats per √(1/m) and voxel face, at so many muons a column
-_DENSE = 10.0  # √(1/m); see `EdgePrior`
+_WEIGHT, _TYPICAL_MUONS = 1.15, 150  # nats per √(1/m) and voxel face, at so many muons a column
+_DENSE = 6.0  # √(1/m); see `EdgePrior`
 _START, _START_IN_RIM = 2.0, 0.3  # √(1/m)
 _RATE, _LAST_RATE = 0.25, 0.025
 # Level faces start out cheap. Otherwise thin plates are smeared over all heights, where the
 # data's weak pull in depth can no longer gather them.
-_FIRST_LEVEL_WEIGHT, _LEVEL_WEIGHT = 0.025, 0.6
+_FIRST_LEVEL_WEIGHT, _LEVEL_WEIGHT = 0.018, 0.55
 _EXPLORE, _TRIAL, _ANNEAL, _CHECK, _MOST_CHECKS = 384, 48, 352, 32, 6  # in steps
 _HELD_OUT = 10  # one block in this many judges the weight
 _SIGNIFICANT = 2.0

@@ -130,7 +130,9 @@ def _objects(
 def _summary(entry: dict[str, Any], naming: Naming, cut_off: bool) -> str:
     size = " × ".join(f"{length:.0f}" for length in entry["size"])
     place = ", ".join(str(round(coordinate)) for coordinate in entry["center"])
-    where = f"{size} mm at ({place})" + (f", inside {entry['inside']}" if entry["inside"] else "")
+    where = f"{size} mm, centred at ({place})" + (
+        f", inside {entry['inside']}" if entry["inside"] else ""
+    )
     error = entry["radiation_length_error"]
     digits = max(1 - math.floor(math.log10(error)), 0)
     length = f"radiation length {entry['radiation_length']:.{digits}f} ± {error:.{digits}f} mm"

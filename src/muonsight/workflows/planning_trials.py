@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from muonsight.identification.candidates import candidate
-from muonsight.identification.examples import _WINDOW, _filled
+from muonsight.identification.examples import WINDOW, filled_scene
 from muonsight.identification.likelihood import LikelihoodModel
 from muonsight.identification.quiet import quietly
 from muonsight.physics.constants import SECONDS_PER_HOUR
@@ -37,14 +37,14 @@ def simulate_sample(model: LikelihoodModel, muons: int, seed: int) -> Sample:
     """About so many muons through each candidate, none of which the model has learnt from."""
 
     def evidence(name: str, hours: float) -> np.ndarray:
-        scene = _filled(model.specimen, candidate(name))
+        scene = filled_scene(model.specimen, candidate(name))
         # Learning uses the seeds 0 and 1. With one seed for all candidates, their noise cancels.
-        hits = simulate(scene, hours=hours, seed=seed + 2, through=_WINDOW)
+        hits = simulate(scene, hours=hours, seed=seed + 2, through=WINDOW)
         return np.hstack([logs for _, logs in Run(hits, scene).map(model.log_likelihoods)])
 
     first = model.candidates[0]
-    scene = _filled(model.specimen, candidate(first))
-    draws_an_hour = primaries(scene, scene.find(_WINDOW)).draws_per_second * SECONDS_PER_HOUR
+    scene = filled_scene(model.specimen, candidate(first))
+    draws_an_hour = primaries(scene, scene.find(WINDOW)).draws_per_second * SECONDS_PER_HOUR
     with quietly():
         crossing = evidence(first, _PILOT_DRAWS / draws_an_hour).shape[1]
         hours = muons * min(_PILOT_DRAWS / max(crossing, 1), _MOST_DRAWS_A_MUON) / draws_an_hour

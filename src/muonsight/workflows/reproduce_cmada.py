@@ -8,9 +8,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from muonsight.errors import InputError
 from muonsight.identification.candidates import Z_GROUPS
-from muonsight.outputs import whole_file
 from muonsight.report.classes import Series, draw_clouds, draw_comparisons, draw_confusions
 from muonsight.simulation.run import simulate as fast_simulate
 from muonsight.workflows.cmada_setup import (
@@ -34,6 +32,7 @@ from muonsight.workflows.cmada_trials import (
     Experiment,
     Results,
 )
+from muonsight.workflows.write_up import save_write_up
 
 _TITLE = (
     "Improving Muon-Scattering Material Identification via Coarse Momentum Encoding and "
@@ -50,11 +49,8 @@ def reproduce_cmada(
 
     `simulate` makes the hits. `quick` takes about a minute, on fewer muons, bins and epochs.
     """
-    if output.exists() and not output.is_dir():
-        raise InputError(f"{output} is a file. Give a folder to write into.")
     effort = QUICK if quick else FULL
     experiment = Experiment(effort, simulate)
-    output.mkdir(parents=True, exist_ok=True)  # before the wait, in case it cannot be made
     results = experiment.run()
 
     tables = {
@@ -62,16 +58,7 @@ def reproduce_cmada(
         "accuracy_by_material": _by_material(results),
         "silhouette": _silhouette(results),
     }
-    figures = dict(_figures(results))
-    for name, table in tables.items():
-        with whole_file(output / f"{name}.csv") as scratch:
-            table.write_csv(scratch, float_precision=2)
-    for name, figure in figures.items():
-        with whole_file(output / f"{name}.png") as scratch:
-            figure.savefig(scratch)
-    with whole_file(summary := output / "summary.md") as scratch:
-        scratch.write_text(_summary(effort, tables, list(figures)), encoding="utf-8")
-    return summary
+    return save_write_up(output, _introduction(effort), tables, dict(_figures(results)), decimals=2)
 
 
 def _mean_and_spread(by_seed: np.ndarray) -> tuple[float, float]:
@@ -189,8 +176,8 @@ def _figures(results: Results) -> Iterator[tuple[str, Figure]]:
     yield "table3_adaptation", draw_comparisons(panels, _ON_A_COAT, "method", joined=False)
 
 
-def _summary(effort: Effort, tables: dict[str, pl.DataFrame], figures: Sequence[str]) -> str:
-    text = [
+def _introduction(effort: Effort) -> list[str]:
+    return [
         "# CMADA, reproduced",
         f'"{_TITLE}", on {effort.muons:,} simulated muons for each material and coat: 70% to learn '
         f"from and 30% to test on. A rapid scan is {SCAN} muons, and a review is two scans.",
@@ -199,12 +186,3 @@ def _summary(effort: Effort, tables: dict[str, pl.DataFrame], figures: Sequence[
         f"adapts. Accuracy is in percent. `spread` is its standard deviation over {effort.seeds} "
         f"seeds of the network, each trained for up to {effort.epochs} epochs on the same hits.",
     ]
-    for name, table in tables.items():
-        cells = [
-            ["" if v is None else f"{v:.2f}" if isinstance(v, float) else str(v) for v in row]
-            for row in (table.columns, ["---"] * table.width, *table.rows())
-        ]
-        text.append(f"## {name.replace('_', ' ').capitalize()}")
-        text.append("\n".join(f"| {' | '.join(row)} |" for row in cells))
-    text += ["## Figures", *(f"![{name}]({name}.png)" for name in figures)]
-    return "\n\n".join(text) + "\n"
