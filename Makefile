@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/muonsight demo -o demo
 
 test: .venv/installed-dev chromium
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 # The report's tests use $CHROMIUM, or a chromium on PATH. Failing both, root on Debian installs the
 # system's package, and anyone else gets Playwright's own build in their home folder.

@@ -60,7 +60,9 @@ def test_vacuum_bends_nothing():
 def test_slow_muons_stop_in_uranium():
     with pytest.raises(InputError, match="no muon crosses"):
         simulate(beam_line(slab("U", 100), momentum=50), muons=1)
-    assert np.isfinite(simulate(beam_line(slab("U", 1), momentum=50), muons=1000).to_numpy()).all()
+    assert np.isfinite(
+        simulate(beam_line(slab("U", 0.3), momentum=50), muons=1000).to_numpy()
+    ).all()
 
 
 def test_the_range_in_iron_is_the_published_one():

@@ -57,7 +57,8 @@ def test_a_mistake_gives_one_message_and_leaves_no_file(folder, capsys, command,
 def test_a_full_disk_leaves_earlier_outputs_whole(folder, command):
     assert main(["image", "h.csv", "--scene", "s.toml", "--method", "poca", "-o", "i.nc"]) == 0
     before = {file: file.read_bytes() for file in folder.iterdir()}
-    limited = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)); import muonsight.__main__"
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
+    limited = f"{limit}; import muonsight.__main__"
     run = subprocess.run(
         [sys.executable, "-c", limited, *command.split()], capture_output=True, text=True
     )

@@ -14,7 +14,8 @@ from muonsight.imaging.lattice import Lattice
 
 FAINTEST = 0.6  # 1/m; dry wood is about 1.3
 MAX_PIECES = 100
-_SAME_MATTER = 0.65  # share of a piece's level down to which it is grown
+SAME_MATTER = 0.58  # share of a piece's level down to which it is grown
+_SAME_COLUMN = 0.4  # the same, for layers with the piece's own footprint
 _FEWEST_VOXELS = 2
 
 
@@ -53,23 +54,28 @@ def find_pieces(density: np.ndarray, lattice: Lattice) -> tuple[list[Piece], np.
             near_pieces[box] |= _dilated(halo, lattice.split)
         _fill_from_around(rest[box], halo, _dilated(halo, lattice.split) & ~halo, level)
         seeds[box] = np.minimum(seeds[box], ndimage.grey_opening(rest[box], seed_size))
-    pieces = [piece for piece in pieces if not any(_is_skin(piece, other) for other in pieces)]
     return pieces[::-1], np.where(in_volume, np.minimum(rest, FAINTEST), density)
 
 
-def _is_skin(piece: Piece, other: Piece) -> bool:
-    """Whether a piece is a thin layer that covers another's top or bottom.
+def _whole_column(image: np.ndarray, core: np.ndarray, level: float, split: int) -> np.ndarray:
+    """Add the fainter layers above and below a core that have its very footprint.
 
-    Simulations that deflect a muon only at the end of each step put one on every block.
+    Depth is the least certain direction, and simulations that deflect a muon only at the end of
+    each step make every block look densest at the bottom.
     """
-    own, its = (
-        np.array([(side.start, side.stop) for side in p.outline.box]) for p in (piece, other)
-    )
-    thin = piece.outline.layers <= min(2, other.outline.layers / 3)
-    same_footprint = (abs(own[1:] - its[1:]) <= 0.15 * np.diff(its[1:])).all()
-    return bool(
-        thin and same_footprint and own[0, 0] <= its[0, 1] + 1 and own[0, 1] >= its[0, 0] - 1
-    )
+    footprint, layers = core.any(axis=0), np.flatnonzero(core.any(axis=(1, 2)))
+    near = _dilated(footprint[None], split)[0]
+    ring = _dilated(near[None], split)[0] & ~near
+    within = np.median(image[:, footprint], axis=1)
+    beside = np.median(image[:, ring], axis=1) if ring.any() else np.zeros_like(within)
+    least = _SAME_COLUMN if len(layers) > 2 else _SAME_COLUMN / 3
+    alike = (within > least * level) & (within > 3 * beside)
+    alike[layers] = True
+    runs = ndimage.label(alike)[0]
+    column = runs == runs[layers[0]]
+    # One more layer is only a face that a voxel cuts.
+    added = column.sum() - len(layers)
+    return core | (column[:, None, None] & footprint) if added > 2 else core
 
 
 def _dilated(mask: np.ndarray, split: int) -> np.ndarray:
@@ -88,8 +94,10 @@ def _grow(
     )
     while True:
         local = tuple(at - side.start for at, side in zip(seed, box, strict=True))
-        core = _joined((image[box] >= _SAME_MATTER * level) & allowed[box], local)
-        found, typical = bounding_box(core, box), float(np.median(image[box][core]))
+        core = _joined((image[box] >= SAME_MATTER * level) & allowed[box], local)
+        typical = float(np.median(image[box][core]))
+        core = _whole_column(image[box] * allowed[box], core, typical, split)
+        found = bounding_box(core, box)
         roomy = tuple(
             slice(max(side.start - margin, 0), min(side.stop + margin, size))
             for side, margin, size in zip(found, margins, image.shape, strict=True)
@@ -110,7 +118,7 @@ def _grow(
             )
     near = _dilated(core, split)
     around = image[box][_dilated(near, split) & ~near]
-    halfway = (typical + min(np.median(around) if len(around) else 0, _SAME_MATTER * level)) / 2
+    halfway = (typical + min(np.median(around) if len(around) else 0, SAME_MATTER * level)) / 2
     return box, _joined(core | (near & allowed[box] & (image[box] >= halfway)), local)
 
 
@@ -135,4 +143,4 @@ def _fill_from_around(image: np.ndarray, hole: np.ndarray, ring: np.ndarray, lev
     if ring.any():
         nearest = ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True)
         fill = np.maximum(image[tuple(nearest)], np.quantile(image[ring], 0.7))
-    image[hole] = np.minimum(np.minimum(image, fill), 0.9 * _SAME_MATTER * level)[hole]
+    image[hole] = np.minimum(np.minimum(image, fill), 0.9 * SAME_MATTER * level)[hole]

@@ -1,12 +1,13 @@
 """Each object's density and faces by maximum likelihood, free of the image's prior."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from muonsight.feedback import log, report_progress
 from muonsight.identification.object_model import LEEWAY, Body, ObjectModel
-from muonsight.identification.objects import FAINTEST, MAX_PIECES, find_pieces
+from muonsight.identification.objects import FAINTEST, MAX_PIECES, SAME_MATTER, find_pieces
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.map_method import MapFit
 from muonsight.threads import Team
@@ -172,9 +173,20 @@ def _significant(model: ObjectModel, information: np.ndarray, known: np.ndarray)
             _GLOW * glow,
         )
         contrast = body.density - replaced
-        if contrast > least and contrast * sureness > _SIGNIFICANT:
+        is_patch = any(_is_patch(body, other) for other in model.bodies)
+        if contrast > least and contrast * sureness > _SIGNIFICANT and not is_patch:
             kept.append(body)
     return kept
+
+
+def _is_patch(body: Body, other: Body) -> bool:
+    """Whether a body is only a slightly denser or fainter part of a larger one."""
+    (low, high), (other_low, other_high) = _box(body), _box(other)
+    shared = (np.minimum(high, other_high) - np.maximum(low, other_low)).clip(0) / (high - low)
+    faint, dense = sorted((body.density, other.density))
+    return bool(
+        _volume(other) > _volume(body) and shared.prod() > 0.7 and faint > SAME_MATTER * dense
+    )
 
 
 def _touch(a: Body, b: Body, gap: float) -> bool:
@@ -198,6 +210,7 @@ def _measurement(model: ObjectModel, body: Body, error: float, known: np.ndarray
         key=lambda index: np.ptp(model.bodies[index].faces[0], axis=1).prod(),
         default=None,
     )
-    return Measurement(
-        *_box(body), _volume(body), density, float(np.hypot(error / density, _SYSTEMATIC)), inside
-    )
+    # Where the model suits the hits, the image and the refit agree. Where it does not, this grows.
+    disagreement = abs(body.density - body.start[0]) / 2
+    relative_error = math.hypot(error / density, disagreement / density, _SYSTEMATIC)
+    return Measurement(*_box(body), _volume(body), density, relative_error, inside)

@@ -18,6 +18,7 @@ from muonsight.tracking.curves import LANES
 _MUONS_TO_SPLIT = 30  # per column of voxels: with fewer, finer cells only add noise
 _MOST_CELLS = 40_000_000
 _WEIGHT, _TYPICAL_MUONS = 1.15, 150  # nats per √(1/m) and voxel face, at so many muons a column
+_WORTH_OF_MOMENTUM = 4  # muons without it that tell as much as one with it
 _DENSE = 6.0  # √(1/m); see `EdgePrior`
 _START, _START_IN_RIM = 2.0, 0.3  # √(1/m)
 _RATE, _LAST_RATE = 0.25, 0.025
@@ -60,9 +61,9 @@ class _Course:
     def __init__(self, data: DataTerm, background: np.ndarray | None) -> None:
         self.data, self.background = data, background
         lattice, muons = data.lattice, data.store.count
-        self.split = lattice.split
+        self.split, exact = lattice.split, data.store.rig.mixture.exact
         columns = (lattice.columns - 2) * (lattice.rows - 2) / self.split**2
-        self.exposure = muons / columns / _TYPICAL_MUONS
+        self.exposure = muons / columns / _TYPICAL_MUONS * (_WORTH_OF_MOMENTUM if exact else 1)
         # The data's noise grows with the exposure. The floor keeps a few muons from painting
         # objects of their own.
         self.weight = _WEIGHT * max(self.exposure, 1) ** 0.3

@@ -46,19 +46,22 @@ def _sum_moments(
             ):
                 out[power, muon] += moment
             out[3, muon] += segment[LOSS] * (segment[TOP] - segment[BOTTOM])
-        own = np.sqrt(strength(table, out[0, muon], out[3, muon]))
-        for power in range(3):
-            out[power, muon] *= own
+            out[4, muon] += (
+                segment[DENSITY] ** 1.5 * MM_PER_M**0.5 * (segment[TOP] - segment[BOTTOM])
+            )
+        own = np.sqrt(strength(table, out[0, muon], out[4, muon] / (out[0, muon] + 1e-12)))
+        for row in (0, 1, 2, 4):
+            out[row, muon] *= own
 
 
 def fixed_moments(curves: Columns, matter: Matter, rig: np.ndarray) -> np.ndarray:
-    """The projector's four sums for the known objects and the empty rig: (4, muon).
+    """The projector's sums for the known objects and the empty rig: (sum, muon).
 
     Each part carries Highland's bracket for its own thickness, once; the likelihood supplies the
     other from the whole path. Thin plates far from a thick object make most of a muon's offset, and
     on Geant4 hits they act with that mean of the two logarithms.
     """
-    out = np.zeros((4, len(curves["x"])), np.float32)
+    out = np.zeros((5, len(curves["x"])), np.float32)
     top, bottom = matter.cuts[[0, -1]]
     if top > bottom:
         bent_there = {"middle": out[0] + (top + bottom) / 2, "width": out[0] + (top - bottom)}

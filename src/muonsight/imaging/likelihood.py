@@ -75,7 +75,8 @@ def _gather_matter(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
         work.loss[i] = (sums.loss[i] + muons.loss[i]) * secant
     for i in range(LANES):
         nodes, factor = scale_nodes(rig.mixture, muons.label[i], work.loss[i])
-        work.strength[i] = strength(rig.strength_table, work.m0[i], work.loss[i])
+        root = (sums.roots[i] + muons.roots[i]) / (sums.zeroth[i] + muons.zeroth[i])
+        work.strength[i] = strength(rig.strength_table, work.m0[i], root)
         work.sunk[i] = 0
         for node in range(NODES):
             work.scales[node, i] = nodes[node] * f32(factor)

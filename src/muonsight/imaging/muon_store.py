@@ -1,4 +1,4 @@
-"""The muons that a fit keeps in memory, at 84 bytes each."""
+"""The muons that a fit keeps in memory, at 88 bytes each."""
 
 from dataclasses import dataclass
 

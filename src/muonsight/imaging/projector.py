@@ -17,8 +17,8 @@ from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.typical_matter import loss_rate
 from muonsight.tracking.curves import LANES, Block, block_type, position
 
-MOMENT_FIELDS = ("zeroth", "first", "second", "loss")
-MOMENTS = block_type(MOMENT_FIELDS)  # `loss` is the energy lost, in MeV
+MOMENT_FIELDS = ("zeroth", "first", "second", "loss", "roots")
+MOMENTS = block_type(MOMENT_FIELDS)  # `loss` is in MeV, and `roots` is ∫λ√λ dz
 _SCRATCH = np.dtype([("cell", np.uint32, (LANES,)), ("value", np.float32, (LANES,))])
 _SAMPLED = 0.75  # of the way from the middle of a layer to its face
 _GROUP = 16  # blocks that visit a layer together, while it is in the cache
@@ -56,6 +56,7 @@ def _gather(
         sums.zeroth[i] += crossed
         sums.first[i] += crossed * t
         sums.second[i] += crossed * t2
+        sums.roots[i] += crossed * root
         sums.loss[i] += loss_rate(root) * thickness
 
 

@@ -13,8 +13,8 @@ from muonsight.physics.scattering import core_variance
 
 HIGHLAND_KICK = 13.6  # MeV: the core's variance is this squared × radiation lengths × `strength`
 _TAIL_OVERLAP = 0.975  # core and tails, both drawn as Gaussians, together exceed Geant4 by this
-_LADDER = ("W", "Sn", "Cu", "Fe", "Ti", "Al", "water", "polyethylene")
-_THICKNESSES, _LOSS_RATIOS = (-14, 16, 400), (2, 8, 40)  # as `table_cell` takes them
+_LADDER = ("polyethylene", "water", "Al", "Ti", "Fe", "Cu", "Ag", "Pb", "W", "U")
+_THICKNESSES, _ROOTS = (-14, 16, 400), (0, 8, 36)  # as `table_cell` takes them
 
 
 @inline
@@ -30,27 +30,21 @@ def loss_rate(root: f32) -> f32:
 
 @cache
 def strength_table() -> np.ndarray:
-    """The square of Highland's bracket, by thickness and by MeV lost per radiation length.
-
-    The loss per radiation length stands in for the atomic number, on which the variance depends.
-    """
+    """The square of Highland's bracket, by thickness and by √(1/X0), which stands in for Z."""
     thicknesses, matters = table_centres(*_THICKNESSES), [material(name) for name in _LADDER]
-    lengths = [matter.radiation_length for matter in matters]
-    ratios = [length * loss_rate.py_func((MM_PER_M / length) ** 0.5) for length in lengths]  # type: ignore[attr-defined]
+    roots = [(MM_PER_M / matter.radiation_length) ** 0.5 for matter in matters]
     variances = [
         core_variance(matter, thicknesses * matter.radiation_length) / thicknesses
         for matter in matters
     ]
-    wanted = np.log(table_centres(*_LOSS_RATIOS))
-    table = [np.interp(wanted, np.log(ratios), row) for row in np.transpose(variances)]
+    table = [np.interp(table_centres(*_ROOTS), roots, row) for row in np.transpose(variances)]
     return np.array(table, f32) * _TAIL_OVERLAP / HIGHLAND_KICK**2
 
 
 @inline
-def strength(table: np.ndarray, thickness: float, loss: float) -> f32:
-    """The bracket's square for a path of `thickness` radiation lengths that costs `loss` MeV."""
-    ratio = loss / (thickness + 1e-12)
-    return table[table_cell(thickness, *_THICKNESSES), table_cell(ratio, *_LOSS_RATIOS)]
+def strength(table: np.ndarray, thickness: float, root: float) -> f32:
+    """For so many radiation lengths whose √(1/X0), averaged over them, is `root` in √(1/m)."""
+    return table[table_cell(thickness, *_THICKNESSES), table_cell(root, *_ROOTS)]
 
 
 def light_matter_strength(thickness: float) -> float:

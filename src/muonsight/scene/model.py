@@ -21,6 +21,8 @@ _DEFAULT_VOXELS = 150_000  # at most, where a scene gives no volume
 
 
 class Scene(Table):
+    """A rig and what is in it. Make one with `load_scene`."""
+
     probes: Annotated[tuple[Coordinate, ...], Field(max_length=MAX_PROBES)] = ()
     detector: Detector
     volume: Volume | None = None

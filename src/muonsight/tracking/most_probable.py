@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from muonsight.compiled import inline, kernel
+from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.energy_loss import FAST_MUON
 from muonsight.physics.kinematics import p_beta
 from muonsight.physics.materials import material
@@ -88,16 +89,17 @@ def _plus(a: Matrix, scale: float, b: Matrix) -> Matrix:
 @inline
 def _weigh_by_slowing(
     model: PathModel, segments: np.ndarray, kinetic: float, secant: float
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """Shift scattering towards the end of the path, where the muon is slower, keeping its sum.
 
-    Returns the path's radiation lengths and the energy lost on it.
+    Returns the path's radiation lengths, their mean √(1/X0) and the energy lost.
     """
-    plain = weighted = loss = 0.0
+    plain = weighted = roots = loss = 0.0
     for segment in segments:
         length = (segment[TOP] - segment[BOTTOM]) * secant
         before = p_beta(energy_left(kinetic, loss))
         loss += segment[LOSS] * length
+        roots += segment[DENSITY] * length * math.sqrt(segment[DENSITY] * MM_PER_M)
         plain += (segment[DENSITY] + model.air) * length
         segment[DENSITY] = (segment[DENSITY] + model.air) / (
             before * p_beta(energy_left(kinetic, loss))
@@ -105,7 +107,7 @@ def _weigh_by_slowing(
         weighted += segment[DENSITY] * length
     for segment in segments:
         segment[DENSITY] *= plain / weighted
-    return plain, loss
+    return plain, roots / plain, loss
 
 
 @inline
@@ -152,9 +154,9 @@ def _estimate(
         segments = scratch[1][: trace(model.matter, blocks[muon // LANES], muon % LANES, *scratch)]
         secant = math.sqrt(1.0 + lines[IN, 0, SLOPE, muon] ** 2 + lines[IN, 1, SLOPE, muon] ** 2)
         kinetic = float(labels[muon]) if model.mixture.exact else FAST_MUON
-        thickness, loss = _weigh_by_slowing(model, segments, kinetic, secant)
+        thickness, root, loss = _weigh_by_slowing(model, segments, kinetic, secant)
         nodes, factor = scale_nodes(model.mixture, labels[muon], loss)
-        factor *= HIGHLAND_KICK**2 * float(strength(model.strength_table, thickness, loss))
+        factor *= HIGHLAND_KICK**2 * float(strength(model.strength_table, thickness, root))
         for level, height in enumerate(heights):
             above, below = (
                 _scattering(model, segments, IN, height),
