@@ -71,7 +71,9 @@ def python(*arguments: object, threads: int = 1) -> Cost:
     return measure(sys.executable, *arguments, threads=threads)
 
 
-def simulate(scene: object, muons: int, *more: str, to: str = "x.parquet", threads: int = 1) -> Cost:
+def simulate(
+    scene: object, muons: int, *more: str, to: str = "x.parquet", threads: int = 1
+) -> Cost:
     arguments = ("simulate", scene, "--muons", muons, *more, "-o", to)
     return python("-m", "muonsight", *arguments, threads=threads)
 
@@ -128,7 +130,9 @@ def muograph_rates(options: argparse.Namespace) -> dict[str, float]:
         return {}
     python("-c", FOR_MUOGRAPH, hits(FEW))
     script, methods = options.reference / "run_muograph.py", ("poca", "asr", "bca")
-    report = json.loads(measure(options.muograph, script, "peer.csv", "--methods", *methods).printed)
+    report = json.loads(
+        measure(options.muograph, script, "peer.csv", "--methods", *methods).printed
+    )
     cpu = report["cpu_s"]
     return {name: FEW / (cpu["load"] + cpu["tracking"] + cpu[name]) for name in methods}
 

@@ -5,13 +5,17 @@ reference counting, whose atomic operations would otherwise cost more than the p
 """
 
 import hashlib
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from platformdirs import user_cache_path
+
+from muonsight.feedback import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,13 +35,28 @@ def inline(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls. It releases the GIL and is cached on disk."""
     # Numba picks a function's cache folder as it decorates; other code keeps the user's setting.
-    users_folder = numba.config.CACHE_DIR
-    root = Path(users_folder) if users_folder else user_cache_path("muonsight")
-    numba.config.CACHE_DIR = str(root / _fingerprint())
+    users_folder, folder = numba.config.CACHE_DIR, _cache_folder()
+    numba.config.CACHE_DIR = folder
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function))
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+@cache
+def _cache_folder() -> str:
+    """A folder of the user's own, since the install may be read-only. Empty if there is none."""
+    folder = Path(numba.config.CACHE_DIR or user_cache_path("muonsight"), _fingerprint())
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        log.warning(
+            f"{folder.parent} cannot be written, so every run compiles its kernels again. "
+            "Set NUMBA_CACHE_DIR to a folder that can."
+        )
+        return ""
+    return str(folder)
 
 
 @cache
@@ -49,3 +68,21 @@ def _fingerprint() -> str:
         if b"from muonsight.compiled import" in source or path.parent.name == "physics":
             digest.update(source)
     return digest.hexdigest()[:16]
+
+
+class _Announcer(event.Listener):
+    """Explains the wait, once. Numba sends this event only for what its cache lacks."""
+
+    told = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("muonsight.") and not self.told:
+            self.told = True
+            log.info("Compiling kernels for this machine. Later runs will start at once.")
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

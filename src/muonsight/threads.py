@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numba
 
@@ -23,20 +23,25 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
         yield from map(work, items)
         return
     with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[Result]] = deque()
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
+        yield from in_order((pool.submit(work, item) for item in items), threads)
+
+
+def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
+    """The results of futures that start as they are drawn, with so many drawn in advance."""
+    running: deque[Any] = deque()
+    for future in futures:
+        running.append(future)
+        if len(running) > ahead:
             yield running.popleft().result()
+    while running:
+        yield running.popleft().result()
 
 
 class Team:
     """Threads that stay up between the many short steps of a fit. Use it in a `with` block."""
 
-    def __init__(self) -> None:
-        self.size = thread_count()
+    def __init__(self, size: int | None = None) -> None:
+        self.size = size or thread_count()
         self._pool = ThreadPoolExecutor(max(self.size - 1, 1))
 
     def __enter__(self) -> "Team":

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import muonsight
-from muonsight.cli.arguments import Commands, add_hits, add_output, command
+from muonsight.cli.arguments import Commands, add_hits, add_output, add_scheduler, command
 
 
 def image(options: Namespace) -> None:
@@ -20,6 +20,7 @@ def image(options: Namespace) -> None:
         smoothing=options.smoothing,
         threshold=options.threshold,
         output=options.output,
+        client=options.scheduler,
     )
     print(f"Image:   {options.output}\nPicture: {picture_path(options.output)}")
 
@@ -50,6 +51,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--max-angle", type=float, help="the large-angle filter, in radians")
     parser.add_argument("--smoothing", type=float, help="a Gaussian's sigma, in voxels")
     parser.add_argument("--threshold", type=float, help="zero what is below this share of the peak")
+    add_scheduler(parser)
     add_output(parser, "a .nc file; or .vti, .nrrd or .tif")
 
     parser = command(commands, export)

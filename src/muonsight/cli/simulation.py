@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import muonsight
-from muonsight.cli.arguments import Commands, add_output, command
+from muonsight.cli.arguments import Commands, add_output, add_scheduler, command
 
 
 def simulate(options: Namespace) -> None:
@@ -17,6 +17,7 @@ def simulate(options: Namespace) -> None:
         through=options.through,
         engine=options.engine,
         output=options.output,
+        client=options.scheduler,
     )
     print(f"{options.output}: {exposure.muons:,} muons, {exposure.hours:.4g} hours of exposure")
 
@@ -38,4 +39,5 @@ def register(commands: Commands) -> None:
         "--through", metavar="NAME", help="only muons aimed through this object's top and bottom"
     )
     add_engine(parser)
+    add_scheduler(parser)
     add_output(parser, "a .parquet, .csv or .csv.gz file")

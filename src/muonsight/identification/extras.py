@@ -3,15 +3,10 @@
 from importlib import import_module
 from types import ModuleType
 
-from muonsight.errors import InputError
+from muonsight.errors import needs_extra
 
 
 def network_module(module: str) -> ModuleType:
     """A module of `muonsight.identification.network`."""
-    try:
+    with needs_extra("neural", "the paper's network"):
         return import_module(f".{module}", f"{__package__}.network")
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"the paper's network needs {error.name}, which is in the extra `neural`. "
-            "Run: pip install 'muonsight[neural]'"
-        ) from None

@@ -4,7 +4,7 @@ A muon gives its two plane angles to every voxel whose centre is near both of it
 voxel's score is a quantile of what it was given. Histograms stand in for the paper's lists.
 """
 
-import threading
+from functools import partial
 
 import numpy as np
 from numpy import float32 as f32
@@ -12,9 +12,10 @@ from numpy import float32 as f32
 from muonsight.compiled import kernel
 from muonsight.errors import InputError
 from muonsight.imaging.angles import momentum_factors, plane_angles
-from muonsight.imaging.crossings import count_crossings
+from muonsight.imaging.crossings import COUNT, count_crossings
 from muonsight.imaging.lattice import Lattice, cell_number, in_cells, lattice_for
 from muonsight.imaging.result import Reconstruction, Settings
+from muonsight.scene.model import Scene
 from muonsight.tracking.curves import (
     LANES,
     block_type,
@@ -67,6 +68,18 @@ def _deposit(
                     counts[scratch.cell[i], np.uint32(curves.bin_y[i])] += scratch.near[i]
 
 
+def _add_batch(
+    scene: Scene, lattice: Lattice, tracks: Tracks, histograms: np.ndarray
+) -> np.ndarray:
+    """Add the muons' angles to the histograms, and return their count in each voxel."""
+    octaves = np.log2(plane_angles(tracks) * momentum_factors(tracks, scene) + 1e-30)
+    bins = np.floor((octaves - _LOWEST_OCTAVE) * _PER_OCTAVE).clip(0, _BINS - 1)
+    columns = curve_columns(tracks, scene.region.center, scene.region.size[2])
+    blocks = to_blocks({"bin_x": bins[0], "bin_y": bins[1]} | columns)
+    _deposit(blocks, lattice, np.empty(1, _SCRATCH), histograms)
+    return count_crossings(blocks, lattice)
+
+
 def asr(run: Run, settings: Settings) -> Reconstruction:
     volume = run.scene.region
     if np.prod(volume.shape) > MAX_VOXELS:
@@ -74,22 +87,10 @@ def asr(run: Run, settings: Settings) -> Reconstruction:
             f"{run.scene.label}: asr takes at most {MAX_VOXELS:,} voxels. Use a larger `voxel`."
         )
     lattice = lattice_for(volume)
-    by_thread: dict[int, np.ndarray] = {}  # whole numbers add up to the same in any order
-
-    def deposit(tracks: Tracks) -> np.ndarray:
-        octaves = np.log2(plane_angles(tracks) * momentum_factors(tracks, run.scene) + 1e-30)
-        bins = np.floor((octaves - _LOWEST_OCTAVE) * _PER_OCTAVE).clip(0, _BINS - 1)
-        columns = curve_columns(tracks, volume.center, volume.size[2])
-        blocks = to_blocks({"bin_x": bins[0], "bin_y": bins[1]} | columns)
-        shape = lattice.shape[0], lattice.columns * lattice.rows, _BINS
-        if threading.get_ident() not in by_thread:
-            by_thread[threading.get_ident()] = np.zeros(shape, np.uint32)
-        _deposit(blocks, lattice, np.empty(1, _SCRATCH), by_thread[threading.get_ident()])
-        return count_crossings(blocks, lattice)
-
-    muons = sum(run.map(deposit), np.zeros(lattice.shape, np.int64))
-    layers = (_quantile(np.sum(counts, axis=0)) for counts in zip(*by_thread.values(), strict=True))
-    scores = np.array(list(layers)).reshape(lattice.shape) * 1000
+    histograms = np.zeros((lattice.shape[0], lattice.columns * lattice.rows, _BINS), COUNT)
+    crossings = run.count(partial(_add_batch, run.scene, lattice), histograms)
+    muons = sum(crossings, np.zeros(lattice.shape, COUNT))
+    scores = np.array([_quantile(layer) for layer in histograms]).reshape(lattice.shape) * 1000
     name = f"{QUANTILE:.0%} quantile of the plane angle"
     return Reconstruction(
         lattice.inside(scores),

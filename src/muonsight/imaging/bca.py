@@ -9,7 +9,7 @@ import numpy as np
 
 from muonsight.compiled import kernel
 from muonsight.imaging.angles import momentum_factors
-from muonsight.imaging.crossings import count_crossings
+from muonsight.imaging.crossings import COUNT, add_crossings
 from muonsight.imaging.lattice import lattice_for
 from muonsight.imaging.result import MRAD2_PER_CM, Reconstruction, Settings
 from muonsight.imaging.vertices import poca_vertices, vertex_columns
@@ -46,24 +46,20 @@ def _keep_hardest(
 
 
 def bca(run: Run, settings: Settings) -> Reconstruction:
-    volume = run.scene.region
+    scene, volume = run.scene, run.scene.region
     lattice = lattice_for(volume)
 
-    def locate(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def locate(tracks: Tracks, crossings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         blocks = to_blocks(curve_columns(tracks, volume.center, volume.size[2]))
         found = vertex_columns(poca_vertices(blocks, lattice), len(tracks))
-        angles = found["angle"] * momentum_factors(tracks, run.scene)
-        return (
-            found["voxel"],
-            np.array([found["x"], found["y"], found["z"], angles]),
-            count_crossings(blocks, lattice),
-        )
+        angles = found["angle"] * momentum_factors(tracks, scene)
+        add_crossings(blocks, lattice, crossings)
+        return found["voxel"], np.array([found["x"], found["y"], found["z"], angles])
 
-    muons, counts = np.zeros((2, *lattice.shape), np.int64)
+    muons, counts = np.zeros((2, *lattice.shape), COUNT)
     softest, kept = np.zeros(counts.size, np.float32), np.zeros((counts.size, _MOST, 4), np.float32)
-    for voxels, vertices, crossings in run.map(locate):
+    for voxels, vertices in run.count(locate, muons):
         _keep_hardest(voxels, vertices, counts.ravel(), softest, kept)
-        muons += crossings
 
     # The median depends on n, so all voxels share one, and those with fewer vertices score 0.
     pairs_from = int(np.clip(np.quantile(lattice.inside(counts), 0.999) / 3, _FEWEST, _MOST))

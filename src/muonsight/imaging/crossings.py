@@ -9,6 +9,7 @@ from muonsight.compiled import inline, kernel
 from muonsight.imaging.lattice import Lattice, cell_number, in_cells
 from muonsight.tracking.curves import LANES, Block, block_type, position
 
+COUNT = np.uint32
 _MOST_STEPS = 8  # in a layer; a flatter path may skip a voxel that it clips
 _WALK = np.dtype(
     block_type(["u", "v"]).descr + block_type(["first", "corner", "last"], np.uint32).descr
@@ -61,8 +62,12 @@ def _count(blocks: np.ndarray, lattice: Lattice, scratch: np.ndarray, counts: np
                         cells[corner] += 1
 
 
-def count_crossings(blocks: np.ndarray, lattice: Lattice) -> np.ndarray:
-    """Muons through each cell of a lattice whose cells, but for the rim, are cubes."""
-    counts = np.zeros(lattice.shape, np.int32)
+def add_crossings(blocks: np.ndarray, lattice: Lattice, counts: np.ndarray) -> None:
+    """Add the muons through each cell of a lattice whose cells, but for the rim, are cubes."""
     _count(blocks, lattice, np.zeros(1, _WALK), counts.reshape(len(counts), -1))
+
+
+def count_crossings(blocks: np.ndarray, lattice: Lattice) -> np.ndarray:
+    counts = np.zeros(lattice.shape, COUNT)
+    add_crossings(blocks, lattice, counts)
     return counts

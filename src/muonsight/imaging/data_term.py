@@ -30,7 +30,7 @@ class DataTerm:
         blocks, rig = self.store.blocks, self.store.rig
         if self.paths_follow:
             # Only now, since the last gradient had to go back along the paths that it came from.
-            follow_matter(blocks, *self._last_seen, rig)
+            self.follow()
         costs = np.empty((len(chosen), LANES), np.float32)
         moments, slopes = np.empty((2, len(chosen)), MOMENTS)
 
@@ -42,6 +42,10 @@ class DataTerm:
         self.team.share(work, len(chosen))
         self._last_seen = chosen, moments
         return costs, slopes
+
+    def follow(self) -> None:
+        """Bend the paths that were last judged, by the matter that they met."""
+        follow_matter(self.store.blocks, *self._last_seen, self.store.rig)
 
     def gradient(
         self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from muonsight.feedback import log
+from muonsight.imaging.cluster_term import data_term
 from muonsight.imaging.crossings import count_crossings
-from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.fit import Fit, fit_image, fit_lattice
 from muonsight.imaging.known_matter import known_image
 from muonsight.imaging.lattice import Lattice, lattice_for
@@ -39,10 +39,10 @@ def fit_map(run: Run, settings: Settings, store: MuonStore | None = None) -> Map
     with Team() as team:
         if settings.background is not None:
             log.info("Imaging the background run.")
-            empty = store_muons(Run(settings.background, run.scene))
-            background = fit_image(DataTerm(empty, lattice, team)).roots ** 2
+            empty = store_muons(Run(settings.background, run.scene, cluster=run.cluster))
+            background = fit_image(data_term(empty, lattice, team)).roots ** 2
         return MapFit(
-            store, lattice, fit_image(DataTerm(store, lattice, team), background), background
+            store, lattice, fit_image(data_term(store, lattice, team), background), background
         )
 
 
@@ -52,16 +52,13 @@ def map_image(run: Run, fitted: MapFit) -> Reconstruction:
     found = fitted.lattice.voxel_means(fitted.roots**2)
     with Team() as team:
         errors = standard_error(
-            found, information(DataTerm(store, fitted.lattice, team), fitted.roots)
+            found, information(data_term(store, fitted.lattice, team), fitted.roots)
         )
-        counts = team.share(
-            lambda part: count_crossings(store.blocks[part.start : part.stop], voxels),
-            len(store.blocks),
-        )
+    counts = store.sum_over(lambda blocks: count_crossings(blocks, voxels))
     choices = {"prior_weight": fitted.fit.weight, "steps": fitted.fit.steps}
     density = found + known_image(run.scene)
     return Reconstruction(
-        density, voxels.inside(np.sum(counts, axis=0)), *INVERSE_RADIATION_LENGTH, choices, errors
+        density, voxels.inside(counts), *INVERSE_RADIATION_LENGTH, choices, errors
     )
 
 

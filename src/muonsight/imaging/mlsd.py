@@ -12,8 +12,8 @@ import numpy as np
 from numpy import float32 as f32
 
 from muonsight.feedback import report_progress
+from muonsight.imaging.cluster_term import data_term
 from muonsight.imaging.crossings import count_crossings
-from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.fit import rim_to_planes
 from muonsight.imaging.known_matter import known_image
 from muonsight.imaging.lattice import lattice_for
@@ -39,9 +39,12 @@ def mlsd(run: Run, settings: Settings) -> Reconstruction:
     )
     store = replace(store, rig=rig)
     voxels, lattice = lattice_for(volume), lattice_for(volume, 1, rim_to_planes(run.scene))
-    for start in range(0, len(store.blocks), 1024):
-        poca_vertices(store.blocks[start : start + 1024], voxels)
-    muons = count_crossings(store.blocks, lattice)
+
+    def bend_and_count(blocks: np.ndarray) -> np.ndarray:
+        poca_vertices(blocks, voxels)
+        return count_crossings(blocks, lattice)
+
+    muons = store.sum_over(bend_and_count)
 
     density = np.full(lattice.shape, _START_IN_RIM, f32)
     lattice.inside(density)[:] = _START
@@ -51,7 +54,7 @@ def mlsd(run: Run, settings: Settings) -> Reconstruction:
     ]
     step = (len(subsets) / (2 * np.maximum(muons, len(subsets)))).astype(f32)
     with Team() as team:
-        data = DataTerm(store, lattice, team, paths_follow=False)
+        data = data_term(store, lattice, team, paths_follow=False)
         for done, chosen in enumerate(islice(cycle(subsets), _UPDATES), 1):
             slope = data.full_gradient(chosen, np.sqrt(density))
             # A subset's noise could overshoot, which the update on all muons cannot.

@@ -1,9 +1,12 @@
 """The muons that a fit keeps in memory, at 88 bytes each."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
+from muonsight.imaging.cluster_blocks import ClusterBlocks, bends_of
 from muonsight.imaging.known_matter import fixed_moments, known_matter
 from muonsight.imaging.likelihood import MRAD2, Rig
 from muonsight.imaging.projector import MOMENT_FIELDS
@@ -12,7 +15,8 @@ from muonsight.physics.scale_mixture import Mixture
 from muonsight.physics.typical_matter import strength_table
 from muonsight.scene.model import Scene
 from muonsight.table_files import Columns
-from muonsight.tracking.curves import LANES, curve_columns, to_blocks
+from muonsight.threads import ordered_map
+from muonsight.tracking.curves import LANES, NOWHERE, curve_columns, to_blocks
 from muonsight.tracking.deflection import deflections, rig_moments
 from muonsight.tracking.matter import Matter
 from muonsight.tracking.momentum import mixture_for, momentum_labels
@@ -22,6 +26,7 @@ from muonsight.tracking.tracks import IN, OUT, Tracks
 # Perfect tracks would let the fit lean on the faint scattering in air and planes, which no scene
 # describes that well. So a variance this large, in rad² and mm², is added to data and model alike.
 _BLUR = (0.2e-3**2, 0.0, 0.05**2)
+_STRETCH = 1024  # blocks
 
 
 @dataclass(frozen=True)
@@ -30,30 +35,66 @@ class MuonStore:
     count: int
     rig: Rig
 
+    def sum_over(self, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Add up what `work` makes of each stretch of blocks. It may bend their paths."""
+        starts = range(0, len(self.blocks), _STRETCH)
+        parts = ordered_map(lambda start: work(self.blocks[start : start + _STRETCH]), starts)
+        return reduce(np.add, parts)
+
+
+@dataclass(frozen=True)
+class ClusterStore(MuonStore):
+    """The muons are `remote`, and `blocks` holds only where their paths bend."""
+
+    remote: ClusterBlocks
+
+    def sum_over(self, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        total, numbers = 0, np.arange(len(self.blocks))
+        for chosen in np.array_split(numbers, len(numbers) // self.remote.turn + 1):
+            order, replies = self.remote.apply(lambda some: (work(some), bends_of(some)), chosen)
+            self.blocks[chosen] = np.concatenate([bends for _, bends in replies])[order]
+            total += sum(part for part, _ in replies)
+        return np.asarray(total)
+
 
 def store_muons(run: Run, most: int | None = None) -> MuonStore:
     """Keep the muons that cross the volume, up to `most`. The input's batches leave no trace."""
-    scene = run.scene
-    mixture, known = mixture_for(run.sample(1), scene), known_matter(scene)
-    blocks: np.ndarray | None = None
+    mixture = mixture_for(run.sample(1), run.scene)
+    read, rig = partial(_read_blocks, run, mixture, most), _rig(run.scene, mixture)
+    if run.cluster:
+        remote = ClusterBlocks(run.cluster, read)
+        (count,) = remote.apply(_muons_in, np.array([len(remote.bends) - 1]))[1]
+        return ClusterStore(remote.bends, LANES * (len(remote.bends) - 1) + count, rig, remote)
+    parts = read()
+    blocks = next(parts).copy()
+    for part in parts:
+        blocks.resize(len(blocks) + len(part), refcheck=False)  # in place: the peak is not doubled
+        blocks[len(blocks) - len(part) :] = part
+    return MuonStore(blocks, _muons_in(blocks), rig)
+
+
+def _muons_in(blocks: np.ndarray) -> int:
+    return LANES * len(blocks) - int(np.count_nonzero(blocks["x"][-1] == NOWHERE))
+
+
+def _read_blocks(run: Run, mixture: Mixture, most: int | None) -> Iterator[np.ndarray]:
+    """Arrays of blocks, in which only the very last block has spare lanes."""
     waiting: Columns = {}
     count = 0
-    for columns in run.map(lambda tracks: _columns(tracks, scene, mixture, known)):
+    for columns in run.map(partial(_columns, run.scene, mixture, known_matter(run.scene))):
         if most is not None:
             columns = {name: values[: most - count] for name, values in columns.items()}
-        first, count = count // LANES, count + len(columns["x"])
+        count += len(columns["x"])
         if waiting:
             columns = {name: np.concatenate([waiting[name], columns[name]]) for name in columns}
-        waiting = {name: values[len(values) - count % LANES :] for name, values in columns.items()}
-        new = to_blocks(columns)
-        blocks = np.empty(0, new.dtype) if blocks is None else blocks
-        blocks.resize(first + len(new), refcheck=False)  # in place, so the peak is not doubled
-        blocks[first:] = new
+        whole = len(columns["x"]) - count % LANES
+        waiting = {name: values[whole:] for name, values in columns.items()}
+        yield to_blocks({name: values[:whole] for name, values in columns.items()})
         if count == most:
             break
-    if blocks is None or not count:
+    if not count:
         raise misses_volume(run)
-    return MuonStore(blocks, count, _rig(scene, mixture))
+    yield to_blocks(waiting)
 
 
 def _rig(scene: Scene, mixture: Mixture) -> Rig:
@@ -71,7 +112,7 @@ def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
     return ((ends.max(axis=0) > low) & (ends.min(axis=0) < high)).all(axis=0)
 
 
-def _columns(tracks: Tracks, scene: Scene, mixture: Mixture, known: Matter) -> Columns:
+def _columns(scene: Scene, mixture: Mixture, known: Matter, tracks: Tracks) -> Columns:
     volume, tracks = scene.region, tracks[_near_volume(tracks, scene)]
     columns = curve_columns(tracks, volume.center, volume.size[2])
     background = fixed_moments(columns, known, rig_moments(scene, volume.center[2]))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from muonsight.imaging.angles import angle_limit, momentum_factors, plane_angles
-from muonsight.imaging.crossings import count_crossings
+from muonsight.imaging.crossings import COUNT, add_crossings
 from muonsight.imaging.lattice import Lattice, lattice_for
 from muonsight.imaging.result import MRAD2_PER_CM, Reconstruction, Settings
 from muonsight.imaging.vertices import mutea_vertices, poca_vertices, vertex_columns
@@ -37,21 +37,21 @@ def _scattering_density(
     smoothing = smoothing if settings.smoothing is None else settings.smoothing
     threshold = threshold if settings.threshold is None else settings.threshold
     max_angle = settings.max_angle or angle_limit(run)
-    volume = run.scene.region
+    scene, volume = run.scene, run.scene.region
     lattice = lattice_for(volume)
 
-    def deposit(tracks: Tracks) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def deposit(tracks: Tracks, crossings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         blocks = to_blocks(curve_columns(tracks, volume.center, volume.size[2]))
         found = vertex_columns(find_vertices(blocks, lattice), len(tracks))
-        factors = momentum_factors(tracks, run.scene)
+        factors = momentum_factors(tracks, scene)
         kept = plane_angles(tracks).max(axis=0) * factors <= max_angle
         scores = (found["angle"] * factors * kept) ** 2 / found["length"]
-        return found["voxel"], scores, count_crossings(blocks, lattice)
+        add_crossings(blocks, lattice, crossings)
+        return found["voxel"], scores
 
-    totals, muons = np.zeros(lattice.shape), np.zeros(lattice.shape, np.int64)
-    for voxel, scores, crossings in run.map(deposit):
+    totals, muons = np.zeros(lattice.shape), np.zeros(lattice.shape, COUNT)
+    for voxel, scores in run.count(deposit, muons):
         np.add.at(totals.ravel(), voxel, scores.astype(float))
-        muons += crossings
     totals, muons = lattice.inside(totals), lattice.inside(muons)
 
     # Smoothing both sums weights each voxel by its muons, so a thinly covered edge adds no noise.

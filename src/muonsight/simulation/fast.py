@@ -1,10 +1,11 @@
 """The fast engine: batches of recorded muons for a scene and a seed."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from muonsight.cluster import Cluster
 from muonsight.scene.model import Scene
 from muonsight.simulation import streams
 from muonsight.simulation.primaries import Primaries, primaries
@@ -34,6 +35,7 @@ class FastEngine:
     world: World
     key: np.uint64
     records: int
+    cluster: Cluster | None = None
 
     @classmethod
     def build(cls, scene: Scene, seed: int, through: str | None) -> "FastEngine":
@@ -46,7 +48,9 @@ class FastEngine:
         return _BATCH_VALUES // (2 * self.records)
 
     def run_all(self, ranges: Iterable[range]) -> Iterator[tuple[range, Batch]]:
-        return ordered_map(lambda draws: (draws, self.run(draws)), ranges)
+        spread = self.cluster.map if self.cluster else ordered_map
+        alone = replace(self, cluster=None)
+        return spread(lambda draws: (draws, alone.run(draws)), ranges)
 
     def scratch(self) -> Scratch:
         # The stream is padded so that two threads' streams never share a cache line.

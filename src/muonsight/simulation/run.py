@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
+from muonsight.cluster import ClientLike, Cluster, connected
 from muonsight.errors import InputError
 from muonsight.feedback import log, report_progress
 from muonsight.outputs import PathLike, checked_output
 from muonsight.physics.constants import SECONDS_PER_HOUR
-from muonsight.scene.files import SceneLike, load_scene
+from muonsight.scene.files import SceneLike, load_scene, with_detector
 from muonsight.scene.model import Scene
+from muonsight.scene.motions import as_recorded
 from muonsight.simulation.fast import Batch, FastEngine
 from muonsight.table_files import SUFFIXES, Columns, collect, write_table
 
@@ -45,6 +47,7 @@ def simulate(
     through: str | None = ...,
     engine: str = ...,
     output: None = ...,
+    client: ClientLike = ...,
 ) -> "pl.DataFrame": ...
 
 
@@ -58,6 +61,7 @@ def simulate(
     through: str | None = ...,
     engine: str = ...,
     output: PathLike,
+    client: ClientLike = ...,
 ) -> Exposure: ...
 
 
@@ -70,23 +74,26 @@ def simulate(
     through: str | None = None,
     engine: str = "fast",
     output: PathLike | None = None,
+    client: ClientLike = None,
 ) -> "pl.DataFrame | Exposure":
     """Simulate the hits that a scene's detector records.
 
     Give either `muons`, the number of rows, or `hours` of real exposure. `through` names an
     object, and sends only the muons aimed through its top and its bottom. `engine` is "fast", or
-    "geant4" for Geant4's transport of the same muons.
+    "geant4" for Geant4's transport of the same muons. `client` is a Dask client, or a scheduler's
+    address, whose workers then follow the muons.
 
     Returns the hits as a data frame. With `output`, a Parquet or CSV file, it writes them batch by
     batch in constant memory and returns the exposure.
     """
     scene, exposure = load_scene(scene), Exposure()
-    recorded = batches(scene, muons, hours, seed, through, exposure, engine)
-    tables = (_table(scene, batch) for batch in recorded)
-    if output is not None:
-        write_table(tables, checked_output(output, SUFFIXES, [scene.path, scene.source.file]))
-        return exposure
-    hits = collect(tables)
+    with connected(client) as cluster:
+        recorded = batches(scene, muons, hours, seed, through, exposure, engine, cluster)
+        tables = (_table(scene, batch) for batch in recorded)
+        if output is not None:
+            write_table(tables, checked_output(output, SUFFIXES, [scene.path, scene.source.file]))
+            return exposure
+        hits = collect(tables)
     log.info(f"Simulated {exposure.muons:,} muons, an exposure of {exposure.hours:.4g} hours.")
     return hits
 
@@ -99,10 +106,11 @@ def batches(
     through: str | None,
     exposure: Exposure,
     engine_name: str = "fast",
+    cluster: Cluster | None = None,
 ) -> Iterator[Batch]:
     """Yield at least one batch, and keep `exposure` up to date."""
     _check_request(muons, hours, seed)
-    engine = _engine(engine_name, scene, seed, through)
+    engine = _engine(engine_name, _at_true_heights(scene), seed, through, cluster)
     per_hour = engine.source.draws_per_second * SECONDS_PER_HOUR
     if per_hour == 0:
         raise _nothing_recorded(scene)
@@ -122,15 +130,27 @@ def batches(
             return
 
 
-def _engine(name: str, scene: Scene, seed: int, through: str | None) -> "FastEngine | Geant4Engine":
+def _engine(
+    name: str, scene: Scene, seed: int, through: str | None, cluster: Cluster | None
+) -> "FastEngine | Geant4Engine":
     if name not in ENGINES:
         raise InputError(f"the engine must be {' or '.join(ENGINES)}, not {name!r}.")
     fast = FastEngine.build(scene, seed, through)
     if name == "fast":
-        return fast
+        return replace(fast, cluster=cluster)
+    if cluster:
+        raise InputError("Geant4 runs on one machine. Leave out the scheduler, or the engine.")
     from muonsight.simulation.geant4 import Geant4Engine
 
     return Geant4Engine(scene, fast)
+
+
+def _at_true_heights(scene: Scene) -> Scene:
+    """Muons meet each plane where its shift has put it, though the file has its nominal height."""
+    if scene.detector.shifts is None:
+        return scene
+    heights = scene.detector.planes + np.array(scene.detector.shifts)[:, 2]
+    return with_detector(scene, planes=tuple(heights.tolist()))
 
 
 def _check_request(muons: int | None, hours: float | None, seed: int) -> None:
@@ -162,8 +182,9 @@ def _ranges(total: int | None, largest: int) -> Iterator[range]:
 
 def _table(scene: Scene, batch: Batch) -> Columns:
     detector, columns = scene.detector, {}
+    recorded = as_recorded(batch.positions[: len(detector.planes)], detector)
     for plane, height in enumerate(detector.planes):
-        columns[f"x{plane}"], columns[f"y{plane}"] = batch.positions[plane]
+        columns[f"x{plane}"], columns[f"y{plane}"] = recorded[plane]
         columns[f"z{plane}"] = np.full(len(batch), height, np.float32)
     if detector.momentum_edges:
         columns["momentum_bin"] = np.digitize(batch.momenta, detector.momentum_edges).astype(

@@ -11,7 +11,7 @@ import numpy as np
 
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
-from muonsight.tracking.placement import MRAD, turned
+from muonsight.scene.motions import MRAD, turned
 from muonsight.tracking.samples import Sample, contrasts
 
 X, Y, Z, TURN = range(4)

@@ -6,29 +6,16 @@ import numpy as np
 
 from muonsight.hits.table import Hits
 from muonsight.scene.detector import Detector
-
-MRAD = 1e-3
-
-
-def turned(points: np.ndarray, angle: np.ndarray) -> np.ndarray:
-    """Points, as (x or y, ...), turned about the origin, anticlockwise as seen from above."""
-    (x, y), cos, sin = points, np.cos(angle), np.sin(angle)
-    return np.array([cos * x - sin * y, sin * x + cos * y])
+from muonsight.scene.motions import plane_motions, turned
 
 
 def placed(hits: Hits, detector: Detector) -> Hits:
     """The hits with the detector's `shifts` and `rotations` applied, and its momentum gain."""
     if hits.momentum is not None and detector.momentum_gain != 1:
         hits = replace(hits, momentum=hits.momentum * detector.momentum_gain)
-    if detector.shifts is None and detector.rotations is None:
+    if (motions := plane_motions(detector)) is None:
         return hits
-    count = len(detector.planes)
-    shifts = np.array(detector.shifts or np.zeros((count, 3)))
-    angles = np.array(detector.rotations or np.zeros(count)) * MRAD
-    # Turning about the centre is turning about the origin, and a shift.
-    shifts[:, :2] += detector.center - turned(np.array(detector.center), angles).T
-    shifts, angles = shifts.astype(np.float32), angles.astype(np.float32)
-
+    angles, shifts = motions
     filled, lone = _filled(hits.positions, detector)
     positions = np.empty_like(filled)
     for plane, angle in enumerate(angles):

@@ -1,15 +1,21 @@
 """A run of the detector, as a stream of fitted tracks."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, islice
 from typing import TypeVar
 
+import numpy as np
+
+from muonsight.cluster import Cluster
 from muonsight.errors import InputError
 from muonsight.feedback import log
 from muonsight.hits.layout import describe_layouts
 from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
 from muonsight.hits.table import Hits, Tally
 from muonsight.scene.files import SceneLike, load_scene
+from muonsight.scene.model import Scene
 from muonsight.threads import ordered_map
 from muonsight.tracking.cleaning import clean_tracks
 from muonsight.tracking.placement import placed
@@ -17,6 +23,7 @@ from muonsight.tracking.survey import survey
 from muonsight.tracking.tracks import Tracks
 
 Result = TypeVar("Result")
+_BATCHES_A_TASK = 4  # on a cluster, where each task has a cost of its own
 
 
 class Run:
@@ -25,11 +32,19 @@ class Run:
     `scene` is the scene to analyse with: the user's, checked against the first muons, with the
     resolution that they show if it gave none, and aligned if it clearly was not. `notes` say what
     was found, and are logged unless `quiet`. `tally` accounts for the rows of the latest full pass.
+    With a `cluster`, this machine reads the hits, and `map` and `count` run on the workers.
     """
 
-    def __init__(self, hits: HitsLike, scene: SceneLike, *, quiet: bool = False) -> None:
+    def __init__(
+        self,
+        hits: HitsLike,
+        scene: SceneLike,
+        *,
+        quiet: bool = False,
+        cluster: Cluster | None = None,
+    ) -> None:
         given = load_scene(scene)
-        self.hits = hits
+        self.hits, self.cluster = hits, cluster
         self.files = input_files(hits)
         self.label = label_of(hits)
         self.tally = Tally()
@@ -43,16 +58,52 @@ class Run:
             remarks.tell()
 
     def map(self, work: Callable[[Tracks], Result]) -> Iterator[Result]:
-        """Apply `work` to each batch of tracks, on threads, and yield the results in order."""
+        """Apply `work` to each batch of tracks, in parallel, and yield the results in order."""
+        return chain.from_iterable(self._pass(lambda group: [*map(work, group)], self.cluster))
 
-        def fit_and_work(hits: Hits) -> tuple[list[Result], Tally]:
-            tracks, tally = clean_tracks(placed(hits, self.scene.detector), self.scene, self._gates)
-            return [work(tracks)] if len(tracks) else [], tally
+    def count(
+        self, work: Callable[[Tracks, np.ndarray], Result], totals: np.ndarray
+    ) -> Iterator[Result]:
+        """Like `map`, for work that also adds whole numbers to an array like `totals`.
 
-        total = Tally()
-        for results, tally in ordered_map(fit_and_work, self.batches()):
+        Their order does not matter, so each thread or task adds to an array of its own. `totals`
+        holds the sum once the results have run out.
+        """
+        blank, idle = partial(np.zeros, totals.shape, totals.dtype), deque([totals])
+
+        def on_worker(group: list[Tracks]) -> tuple[list[Result], np.ndarray]:
+            counts = blank()
+            return [work(tracks, counts) for tracks in group], counts
+
+        def on_thread(tracks: Tracks) -> Result:
+            try:
+                counts = idle.pop()
+            except IndexError:
+                counts = blank()
+            result = work(tracks, counts)
+            idle.append(counts)
+            return result
+
+        if self.cluster:
+            for results, counts in self._pass(on_worker, self.cluster):
+                totals += counts
+                yield from results
+        else:
+            yield from self.map(on_thread)
+            for counts in idle:
+                if counts is not totals:
+                    totals += counts
+
+    def _pass(
+        self, job: Callable[[list[Tracks]], Result], cluster: Cluster | None
+    ) -> Iterator[Result]:
+        """Read the run once, and yield what `job` makes of each group of batches."""
+        spread, size = (cluster.map, _BATCHES_A_TASK) if cluster else (ordered_map, 1)
+        batches, total = self.batches(), Tally()
+        groups = iter(lambda: list(islice(batches, size)), [])
+        for result, tally in spread(partial(_track, self.scene, self._gates, job), groups):
             total.add(tally)
-            yield from results
+            yield result
         if not total.used:
             raise InputError(f"{self.label}: no row gives a track on both sides. {total}")
         if total != self.tally and not self._quiet:
@@ -60,7 +111,7 @@ class Run:
         self.tally = total
 
     def __iter__(self) -> Iterator[Tracks]:
-        return self.map(lambda tracks: tracks)
+        return chain.from_iterable(self._pass(list, None))
 
     def tracks(self) -> Tracks:
         """All the tracks at once."""
@@ -74,3 +125,14 @@ class Run:
             if sum(map(len, batches)) >= count:
                 break
         return Tracks.join(batches)[:count]
+
+
+def _track(
+    scene: Scene, gates: np.ndarray, job: Callable[[list[Tracks]], Result], group: list[Hits]
+) -> tuple[Result, Tally]:
+    found, total = [], Tally()
+    for hits in group:
+        tracks, tally = clean_tracks(placed(hits, scene.detector), scene, gates)
+        found += [tracks] if len(tracks) else []
+        total.add(tally)
+    return job(found), total

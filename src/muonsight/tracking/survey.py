@@ -10,6 +10,7 @@ from muonsight.hits.remarks import Remarks
 from muonsight.hits.table import Hits
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
+from muonsight.scene.motions import MRAD
 from muonsight.tracking.alignment import (
     SLOPES_AGREE,
     TURN,
@@ -19,7 +20,6 @@ from muonsight.tracking.alignment import (
     find_alignment,
     slope_agreement,
 )
-from muonsight.tracking.placement import MRAD
 from muonsight.tracking.resolution import estimate_resolution
 from muonsight.tracking.samples import Sample, first_hits, side_depths, take_sample
 

@@ -13,8 +13,8 @@ from muonsight.outputs import PathLike, checked_output
 from muonsight.report.text_tables import aligned_text
 from muonsight.scene.files import SceneLike, load_scene, save_scene
 from muonsight.scene.model import Scene
+from muonsight.scene.motions import MRAD
 from muonsight.tracking.alignment import TURN, X, Y, Z, aligned, has_inclined_tracks
-from muonsight.tracking.placement import MRAD
 from muonsight.tracking.survey import ALIGNMENT_ROWS, checked_alignment, sample_of
 
 _UNSEEN = (

@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 import xarray as xr
 
+from muonsight.cluster import ClientLike, connected
 from muonsight.errors import InputError, suggestion
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.dataset import as_dataset, load_image
@@ -37,6 +38,7 @@ def image(
     smoothing: float | None = None,
     threshold: float | None = None,
     output: PathLike | None = None,
+    client: ClientLike = None,
 ) -> xr.Dataset:
     """Image a scene's volume from its hits.
 
@@ -48,14 +50,17 @@ def image(
     `smoothing` a Gaussian's sigma in voxels, and `threshold` the share of the peak that is zeroed.
 
     `output` may end in .nc, .vti, .nrrd or .tif. A PNG of slices is written beside it.
+    `client` is a Dask client, or a scheduler's address, whose workers then do the work.
     """
     settings = Settings(max_angle, smoothing, threshold, background)
     _check_method(method, settings)
-    run = Run(hits, scene)
-    inputs = [*run.files, run.scene.path, *([] if background is None else input_files(background))]
-    path = None if output is None else checked_output(output, list(WRITERS), inputs)
     reconstruct = resolve_name(f"muonsight.imaging.{METHODS[method][0]}")
-    result = as_dataset(reconstruct(run, settings), run, method)
+    with connected(client) as cluster:
+        run = Run(hits, scene, cluster=cluster)
+        empty_run = [] if background is None else input_files(background)
+        inputs = [*run.files, run.scene.path, *empty_run]
+        path = None if output is None else checked_output(output, list(WRITERS), inputs)
+        result = as_dataset(reconstruct(run, settings), run, method)
     if path:
         save_with_picture(result, path)
     return result

@@ -1,0 +1,18 @@
+import pytest
+
+
+@pytest.fixture(scope="module")
+def client():
+    """Two worker processes on this machine. One that dies is started again."""
+    distributed = pytest.importorskip("distributed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            scheduler_port=0,
+            dashboard_address=None,
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

@@ -1,0 +1,135 @@
+"""A real cluster of processes gives what one machine gives, even when it loses a worker."""
+
+import os
+import signal
+import socket
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+import muonsight
+from muonsight import cluster
+from muonsight.cli import main
+from muonsight.feedback import listener
+from muonsight.imaging import cluster_blocks
+from muonsight.imaging.cluster_term import data_term
+from muonsight.imaging.fit import fit_lattice
+from muonsight.imaging.muon_store import store_muons
+from muonsight.threads import Team
+from muonsight.tracking.run import Run
+
+SCENE = {
+    "detector": {
+        "planes": [400, 300, 200, -200, -300, -400],
+        "size": [400, 400],
+        "resolution": 0.1,
+    },
+    "volume": {"center": [0, 0, 0], "size": [300, 300, 150], "voxel": 30},
+    "object": [{"shape": "box", "material": "Pb", "center": [30, 0, 0], "size": [120, 120, 90]}],
+}
+
+
+@pytest.fixture(scope="module")
+def hits():
+    return muonsight.simulate(SCENE, muons=300_000)
+
+
+def kill_a_worker(client):
+    client.wait_for_workers(2)
+    os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+
+
+@contextmanager
+def losing_a_worker(client, task, after):
+    """Kill a worker when a task has reported its progress so many times."""
+    reports = []
+
+    def count(name, done, total):
+        if name == task:
+            reports.append(done)
+            if len(reports) == after:
+                kill_a_worker(client)
+
+    token = listener.set(count)
+    try:
+        yield
+    finally:
+        listener.reset(token)
+    assert len(reports) > after
+
+
+def test_simulate_gives_the_same_hits_though_a_worker_dies(client, hits):
+    with losing_a_worker(client, "Simulating", after=3):
+        assert muonsight.simulate(SCENE, muons=len(hits), client=client).equals(hits)
+
+
+@pytest.mark.parametrize("method", ["poca", "mutea", "asr", "bca"])
+def test_one_pass_images_are_the_same(client, hits, method):
+    spread = muonsight.image(hits, SCENE, method=method, client=client)
+    assert spread.identical(muonsight.image(hits, SCENE, method=method))
+
+
+def test_muons_of_a_dead_worker_come_back_with_their_paths(client, hits, monkeypatch, caplog):
+    monkeypatch.setattr(cluster_blocks, "_PIECE", 50)
+    client.wait_for_workers(2)
+    here, there = (
+        store_muons(Run(hits, SCENE, cluster=c)) for c in (None, cluster.Cluster(client))
+    )
+    assert here.count == there.count
+    assert there.blocks.nbytes < here.blocks.nbytes / 10
+
+    lattice = fit_lattice(muonsight.load_scene(SCENE), here.count)
+    roots = np.random.default_rng(0).uniform(0, 8, lattice.shape).astype(np.float32)
+    chosen = np.arange(1, len(here.blocks), 3)
+    with Team() as team:
+        terms = [data_term(store, lattice, team) for store in (here, there)]
+        for step in range(4):
+            if step == 2:
+                kill_a_worker(client)
+            np.testing.assert_array_equal(*(term.judge(chosen, roots)[0] for term in terms))
+        expected, found = (term.full_gradient(chosen, roots) for term in terms)
+    assert "A worker was lost" in caplog.text
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5 * abs(expected).max())
+
+
+@pytest.mark.parametrize("method", ["map", "mlsd"])
+def test_fits_agree_though_a_worker_dies(client, hits, method):
+    few = hits.head(20_000)
+    with losing_a_worker(client, "Fitting", after=100):
+        spread = muonsight.image(few, SCENE, method=method, client=client)
+    alone = muonsight.image(few, SCENE, method=method)
+    # Only the order of the gradient's sum differs.
+    for name in alone:
+        assert abs(spread[name] - alone[name]).max() < 0.01 * alone[name].max()
+
+
+def test_commands_take_a_scheduler(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    muonsight.save_scene(muonsight.load_scene(SCENE), "scene.toml")
+    for command in (
+        "simulate scene.toml --muons 5000 -o hits.parquet",
+        "image hits.parquet --scene scene.toml --method poca -o image.nc",
+    ):
+        before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+        assert main([*command.split(), "--scheduler", client.scheduler.address]) == 0
+        assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+    assert muonsight.load_image("image.nc").attrs["rows_read"] == 5000
+
+
+def test_mistakes_are_explained(client, monkeypatch):
+    def refused(words, **options):
+        with pytest.raises(muonsight.InputError, match=words):
+            muonsight.simulate(SCENE, muons=10, **options)
+
+    refused("one machine", client=client, engine="geant4")
+    refused("open Dask client", client=4)
+    monkeypatch.setattr(cluster, "_PATIENCE", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        refused("no Dask scheduler", client=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
+    monkeypatch.setattr(client, "nthreads", dict)
+    refused("no workers", client=client)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    refused(r"muonsight\[cluster\]", client=client)
