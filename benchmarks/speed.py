@@ -33,12 +33,12 @@ LIBRARIES = (
     "matplotlib.figure, matplotlib.backends.backend_agg"
 )
 PYTHON_CALL = """
-import sys, time, muonsight
-hits, scene, method = sys.argv[1:]
-muonsight.image("standard-10000.parquet", "small.toml", method=method)
-start = time.process_time()
-muonsight.image(hits, scene, method=method)
-print(time.process_time() - start)
+import time
+from muonsight import image, simulate
+{warm_up}
+cpu, wall = time.process_time(), time.perf_counter()
+{call}
+print(time.process_time() - cpu, time.perf_counter() - wall)
 """
 FOR_MUOGRAPH = """
 import sys, polars as pl
@@ -90,6 +90,18 @@ def image(method: str, files: list[str], scene: str = "standard", threads: int =
     return python("-m", "muonsight", *arguments, "-o", f"{scene}.nc", threads=threads)
 
 
+def in_python(warm_up: str, call: str, threads: int = 1) -> tuple[float, float]:
+    """The CPU and wall seconds of one call, once imports and kernels are loaded."""
+    script = PYTHON_CALL.format(warm_up=warm_up, call=call)
+    cpu, wall = map(float, python("-c", script, threads=threads).printed.split())
+    return cpu, wall
+
+
+def image_calls(method: str, muons: int, scene: str = "standard") -> tuple[str, str]:
+    call = "image({!r}, '{}.toml', method={!r})".format
+    return call(hits(FEW), "small", method), call(hits(muons), scene, method)
+
+
 def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
@@ -131,7 +143,9 @@ def muograph_rates(options: argparse.Namespace) -> dict[str, float]:
     python("-c", FOR_MUOGRAPH, hits(FEW))
     script, methods = options.reference / "run_muograph.py", ("poca", "asr", "bca")
     report = json.loads(
-        measure(options.muograph, script, "peer.csv", "--methods", *methods).printed
+        measure(options.muograph, script, "peer.csv", "--methods", *methods).printed.splitlines()[
+            -1
+        ]
     )
     cpu = report["cpu_s"]
     return {name: FEW / (cpu["load"] + cpu["tracking"] + cpu[name]) for name in methods}
@@ -159,8 +173,7 @@ def grids(options: argparse.Namespace) -> None:
     voxels = (f"{SCENES[name]['volume']['voxel']} mm voxels" for name in names)
     heading(f"muonsight.image in Python, {muons:,} muons, in CPU seconds", "method", *voxels)
     for method in options.methods:
-        calls = (python("-c", PYTHON_CALL, hits(muons), f"{name}.toml", method) for name in names)
-        row(method, *(f"{float(call.printed):.2f}" for call in calls))
+        row(method, *(f"{in_python(*image_calls(method, muons, name))[0]:.2f}" for name in names))
 
 
 def reading(options: argparse.Namespace) -> None:
@@ -169,22 +182,22 @@ def reading(options: argparse.Namespace) -> None:
 
 
 def threads(options: argparse.Namespace) -> None:
-    heading("Two threads, in seconds on the wall", "command", "one", "two", "gain", "target")
+    heading("Two threads in Python, in seconds on the wall", "call", "one", "two", "gain", "target")
+    simulation = "simulate('standard.toml', muons={}, output='x.parquet')".format
     jobs = {
-        "simulate": lambda n: simulate("standard.toml", options.muons, threads=n),
-        "mutea": lambda n: image("mutea", [hits(options.muons)] * 4, threads=n),
-        "map": lambda n: image("map", [hits(options.muons // 10)], threads=n),
+        "simulate": (simulation(FEW), simulation(options.muons // 2)),
+        "mutea": image_calls("mutea", options.muons),
+        "map": image_calls("map", options.muons // 10),
     }
-    hits(options.muons), hits(options.muons // 10)
-    for name, job in jobs.items():
-        one, two = job(1).wall, job(2).wall
+    for name, calls in jobs.items():
+        one, two = (in_python(*calls, threads=count)[1] for count in (1, 2))
         row(name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", "≥ 1.8")
 
 
 def memory(options: argparse.Namespace) -> None:
     heading(f"One pass over {10 * options.muons:,} muons", "method", "CPU s", "peak MB", "target")
     for method in (method for method in METHODS[:4] if method in options.methods):
-        cost = image(method, [hits(10 * options.muons)], threads=2)
+        cost = image(method, [hits(options.muons)] * 10, threads=2)
         row(method, f"{cost.cpu:.0f}", f"{cost.megabytes:.0f}", "< 1,000 MB")
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,6 +19,9 @@ def thread_count() -> int:
 
 def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on threads. It reads only a few items ahead, so memory stays bounded."""
+    # Once it has freed a block this large, glibc reuses each batch's memory. Until then it hands
+    # it back to the system and faults it in again, which adds a tenth to a pass.
+    np.empty(30 * 2**20, np.uint8)
     threads = thread_count()
     if threads == 1:
         yield from map(work, items)

@@ -36,6 +36,12 @@ def hits():
     return muonsight.simulate(SCENE, muons=300_000)
 
 
+@pytest.fixture
+def workers(client):
+    with cluster.connected(client) as connection:
+        yield connection
+
+
 def kill_a_worker(client):
     client.wait_for_workers(2)
     os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
@@ -71,12 +77,11 @@ def test_one_pass_images_are_the_same(client, hits, method):
     assert spread.identical(muonsight.image(hits, SCENE, method=method))
 
 
-def test_muons_of_a_dead_worker_come_back_with_their_paths(client, hits, monkeypatch, caplog):
+def test_muons_of_a_dead_worker_come_back_with_their_paths(client, workers, hits, monkeypatch, caplog):
     monkeypatch.setattr(cluster_blocks, "_PIECE", 50)
     client.wait_for_workers(2)
-    here, there = (
-        store_muons(Run(hits, SCENE, cluster=c)) for c in (None, cluster.Cluster(client))
-    )
+    here = store_muons(Run(hits, SCENE))
+    there = store_muons(Run(hits, SCENE, cluster=workers))
     assert here.count == there.count
     assert there.blocks.nbytes < here.blocks.nbytes / 10
 

@@ -1,6 +1,8 @@
 """The command line: arguments, progress and exit codes. A command imports its stage as it runs."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -24,8 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.register(commands)
     options = parser.parse_args(arguments)
 
-    # Our matrices are tiny, and BLAS's idle threads would spin on the cores that kernels need.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if arguments is None:
+        _tune_process(options)
     try:
         with console_feedback():
             options.run(options)
@@ -40,6 +42,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _fail("interrupted. Earlier outputs are untouched.")
         return 130
     return 0
+
+
+def _tune_process(options: argparse.Namespace) -> None:
+    """Settings for a process that runs one command. Together they nearly halve a small job."""
+    # Our matrices are tiny, and BLAS's idle threads would spin on the cores that kernels need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make a million lasting objects, which the collector would search again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if getattr(options, "scheduler", None) is None:
+        sys.modules["dask"] = None  # type: ignore[assignment]  # or xarray would import it
 
 
 def _fail(message: str) -> int:

@@ -19,7 +19,7 @@ from muonsight.tracking.tracks import Tracks
 
 _FEWEST, _MOST = 3, 12  # muons compared in a voxel
 _ANGLE = 3  # a kept vertex is x, y, z and its angle
-_VOXELS_AT_ONCE = 2**14
+_VOXELS_AT_ONCE = 2**10
 
 
 @kernel
@@ -77,6 +77,9 @@ def bca(run: Run, settings: Settings) -> Reconstruction:
 
 
 def _score(vertices: np.ndarray, floor: float) -> np.ndarray:
-    first, second = (vertices[:, side] for side in np.triu_indices(vertices.shape[1], 1))
-    distances = np.linalg.norm((first - second)[..., :_ANGLE], axis=-1).clip(floor)
-    return np.median(first[..., _ANGLE] * second[..., _ANGLE] / distances, axis=1)
+    by_field = np.ascontiguousarray(vertices.T)
+    first, second = (by_field[:, side] for side in np.triu_indices(vertices.shape[1], 1))
+    distances = np.sqrt(np.square(first[:_ANGLE] - second[:_ANGLE]).sum(axis=0)).clip(floor)
+    # Sorting short rows is vectorised, and several times faster than np.median's selection.
+    ranked = np.sort((first[_ANGLE] * second[_ANGLE] / distances).T.copy())
+    return (ranked[:, (len(distances) - 1) // 2] + ranked[:, len(distances) // 2]) / 2
