@@ -84,21 +84,23 @@ def chord(solid: np.ndarray, line: Line) -> tuple[float, float]:
 def shortlist(solids: np.ndarray, line: Line, margin: float, near: np.ndarray) -> int:
     """List in `near` the solids whose bounding box the line passes within `margin`; count them."""
     x, y, z, slope_x, slope_y = line
-    count = 0
-    for index in range(len(solids)):
-        solid = solids[index]
-        upper, lower = z - solid[HIGH + 2], z - solid[LOW + 2]
+    # Two loops, so that the first vectorises if the solids are stored field by field.
+    for i in range(len(solids)):
+        upper, lower = z - solids[i, HIGH + 2], z - solids[i, LOW + 2]
         x1, x2 = x + slope_x * upper, x + slope_x * lower
         y1, y2 = y + slope_y * upper, y + slope_y * lower
-        near[count] = index
-        count += (
+        near[i] = (
             (lower > 0)
-            & (min(x1, x2) < solid[HIGH] + margin)
-            & (max(x1, x2) > solid[LOW] - margin)
-            & (min(y1, y2) < solid[HIGH + 1] + margin)
-            & (max(y1, y2) > solid[LOW + 1] - margin)
+            & (min(x1, x2) < solids[i, HIGH] + margin)
+            & (max(x1, x2) > solids[i, LOW] - margin)
+            & (min(y1, y2) < solids[i, HIGH + 1] + margin)
+            & (max(y1, y2) > solids[i, LOW + 1] - margin)
         )
-    return count
+    count = np.uint64(0)
+    for i in range(len(solids)):
+        is_near, near[count] = np.uint64(near[i]), i
+        count += is_near
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @inline

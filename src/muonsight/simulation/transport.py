@@ -141,6 +141,11 @@ def _secant(line: Line) -> float:
 
 
 @inline
+def _list_solids(world: World, line: Line, scratch: Scratch) -> int:
+    return geometry.shortlist(world.fields.T, line, _SHORTLIST_MARGIN, scratch.near)
+
+
+@inline
 def _strays(line: Line, listed: Line, lowest: float) -> bool:
     """Whether the muon leaves the margin around the line for which solids were listed."""
     fallen, to_fall = listed[2] - line[2], line[2] - lowest
@@ -153,20 +158,14 @@ def _strays(line: Line, listed: Line, lowest: float) -> bool:
 def _follow(world: World, line: Line, kinetic: float, scratch: Scratch, seen: np.ndarray) -> bool:
     """Carry one muon down, writing its true x and y into `seen`. False if it is lost."""
     debt, free, secant = _no_debt(), streams.exponential(scratch.stream), _secant(line)
-    listed, near_count = (
-        line,
-        geometry.shortlist(world.solids, line, _SHORTLIST_MARGIN, scratch.near),
-    )
+    listed, near_count = line, _list_solids(world, line, scratch)
     for level in range(len(world.heights)):
         height = world.heights[level]
         while line[2] > height:
             owner, depth = AIR, line[2] - height
             if height < world.highest and line[2] > world.lowest:
                 if _strays(line, listed, world.lowest):
-                    listed = line
-                    near_count = geometry.shortlist(
-                        world.solids, line, _SHORTLIST_MARGIN, scratch.near
-                    )
+                    listed, near_count = line, _list_solids(world, line, scratch)
                 owner, ahead = geometry.locate(world.solids, scratch.near, near_count, line)
                 depth = min(depth, ahead)
             medium = world.ambient[level]

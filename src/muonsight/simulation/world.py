@@ -21,6 +21,7 @@ class World(NamedTuple):
     media: Media
     is_gas: np.ndarray
     solids: np.ndarray
+    fields: np.ndarray  # the same, transposed in memory, for a quick pass over all of them
     solid_media: np.ndarray
     highest: float  # the range of heights that the solids take up
     lowest: float
@@ -68,6 +69,7 @@ def build_world(scene: Scene, drift: float = DRIFT) -> World:
         tabulate(list(numbers)),
         np.array([matter.is_gas for matter in numbers]),
         solids,
+        solids.T.copy(),
         np.array([numbers[matter] for matter in matters[2:]], np.int64),
         solids[:, geometry.HIGH + 2].max(initial=-math.inf),
         solids[:, geometry.LOW + 2].min(initial=math.inf),
