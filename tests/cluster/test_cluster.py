@@ -13,7 +13,7 @@ import muonsight
 from muonsight import cluster
 from muonsight.cli import main
 from muonsight.feedback import listener
-from muonsight.imaging import cluster_blocks
+from muonsight.imaging import cluster_blocks, mlsd
 from muonsight.imaging.cluster_term import data_term
 from muonsight.imaging.fit import fit_lattice
 from muonsight.imaging.muon_store import store_muons
@@ -77,7 +77,9 @@ def test_one_pass_images_are_the_same(client, hits, method):
     assert spread.identical(muonsight.image(hits, SCENE, method=method))
 
 
-def test_muons_of_a_dead_worker_come_back_with_their_paths(client, workers, hits, monkeypatch, caplog):
+def test_muons_of_a_dead_worker_come_back_with_their_paths(
+    client, workers, hits, monkeypatch, caplog
+):
     monkeypatch.setattr(cluster_blocks, "_PIECE", 50)
     client.wait_for_workers(2)
     here = store_muons(Run(hits, SCENE))
@@ -94,15 +96,18 @@ def test_muons_of_a_dead_worker_come_back_with_their_paths(client, workers, hits
             if step == 2:
                 kill_a_worker(client)
             np.testing.assert_array_equal(*(term.judge(chosen, roots)[0] for term in terms))
-        expected, found = (term.full_gradient(chosen, roots) for term in terms)
+        np.testing.assert_array_equal(*(term.thickness(chosen, roots) for term in terms))
+        used = here.blocks["slope_x"][chosen] > 0
+        expected, found = (term.full_gradient(chosen, roots, used) for term in terms)
     assert "A worker was lost" in caplog.text
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5 * abs(expected).max())
 
 
 @pytest.mark.parametrize("method", ["map", "mlsd"])
-def test_fits_agree_though_a_worker_dies(client, hits, method):
+def test_fits_agree_though_a_worker_dies(client, hits, method, monkeypatch):
+    monkeypatch.setattr(mlsd, "_UPDATES", 30)
     few = hits.head(20_000)
-    with losing_a_worker(client, "Fitting", after=100):
+    with losing_a_worker(client, "Fitting", after=10):
         spread = muonsight.image(few, SCENE, method=method, client=client)
     alone = muonsight.image(few, SCENE, method=method)
     # Only the order of the gradient's sum differs.

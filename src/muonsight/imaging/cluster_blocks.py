@@ -8,7 +8,7 @@ the muons of a worker that dies can be read from the input again with nothing fo
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,13 +22,16 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-BENDS = block_type(["middle", "width"])
+_BEND_FIELDS = ["middle", "width"]
+BENDS = block_type(_BEND_FIELDS)
 _PIECE = 512  # blocks sent to a worker at once: 11 MB
 _ATTEMPTS = 5
 
 
-def bends_of(blocks: np.ndarray) -> np.ndarray:
-    return blocks[list(BENDS.names or ())].astype(BENDS)
+class Replies(NamedTuple):
+    answers: list[Any]  # one from each worker
+    order: np.ndarray  # sorts the workers' blocks, once joined, as they were chosen
+    bends: np.ndarray  # of the chosen blocks, as the work left them
 
 
 class ClusterBlocks:
@@ -44,28 +47,26 @@ class ClusterBlocks:
         """How many blocks in a row give each worker a piece."""
         return _PIECE * self._workers
 
-    def apply(
-        self, work: Callable[[np.ndarray], Result], chosen: np.ndarray
-    ) -> tuple[np.ndarray, list[Result]]:
+    def apply(self, work: Callable[..., Any], chosen: np.ndarray, *columns: np.ndarray) -> Replies:
         """Run `work` on each worker, on a copy of its share of some rising block numbers.
 
-        With the results comes the order that sorts the shares' blocks as in `chosen`.
+        Each of `columns` has a row for each chosen block, and is shared out with them.
         """
 
-        def attempt() -> tuple[np.ndarray, list[Result]]:
+        def attempt() -> Replies:
             if not self._pieces:
                 self._deal()
             piece_of = np.searchsorted(self._starts, chosen, side="right") - 1
             within, owner = chosen - self._starts[piece_of], piece_of % self._workers
-            places, tasks = [np.flatnonzero(owner == w) for w in np.unique(owner)], []
-            for mine in places:
-                numbers, firsts = np.unique(piece_of[mine], return_index=True)
-                picks, bends = np.split(within[mine], firsts[1:]), self.bends[chosen[mine]]
-                task = partial(_on_worker, work, picks, bends)
+            shares, tasks = [np.flatnonzero(owner == w) for w in np.unique(owner)], []
+            for share in shares:
+                numbers, firsts = np.unique(piece_of[share], return_index=True)
+                picks, bends = np.split(within[share], firsts[1:]), self.bends[chosen[share]]
+                task = partial(_on_worker, work, picks, bends, [each[share] for each in columns])
                 tasks.append(self.cluster.submit(task, *(self._pieces[n] for n in numbers)))
-            return np.argsort(np.concatenate(places)), self.cluster.client.gather(
-                tasks, direct=True
-            )
+            answers, moved = zip(*self.cluster.client.gather(tasks, direct=True), strict=True)
+            order = np.argsort(np.concatenate(shares))
+            return Replies(list(answers), order, np.concatenate(moved)[order])
 
         return self._surviving(attempt)
 
@@ -77,7 +78,7 @@ class ClusterBlocks:
             for address, piece in zip(addresses, np.array_split(turn, len(addresses)), strict=True):
                 sent = self.cluster.client.scatter(piece, address, direct=True, hash=False)
                 self._pieces.append(sent)
-                bends.append(bends_of(piece))
+                bends.append(_bends_of(piece))
         self._starts = np.cumsum([len(each) for each in bends])
         return np.concatenate(bends)
 
@@ -106,12 +107,17 @@ def _regrouped(parts: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
         yield np.concatenate(waiting)
 
 
+def _bends_of(blocks: np.ndarray) -> np.ndarray:
+    return blocks[_BEND_FIELDS].astype(BENDS)
+
+
 def _on_worker(
-    work: Callable[[np.ndarray], Any],
+    work: Callable[..., Any],
     picks: list[np.ndarray],
     bends: np.ndarray,
+    columns: list[np.ndarray],
     *pieces: np.ndarray,
-) -> Any:
+) -> tuple[Any, np.ndarray]:
     blocks = np.concatenate([piece[pick] for piece, pick in zip(pieces, picks, strict=True)])
-    blocks["middle"], blocks["width"] = bends["middle"], bends["width"]
-    return work(blocks)
+    blocks[_BEND_FIELDS] = bends
+    return work(blocks, *columns), _bends_of(blocks)

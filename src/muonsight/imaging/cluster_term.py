@@ -2,20 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from muonsight.cluster import worker_threads
-from muonsight.imaging.cluster_blocks import BENDS, bends_of
+from muonsight.imaging.cluster_blocks import BENDS, Replies
 from muonsight.imaging.data_term import DataTerm, Gradient
 from muonsight.imaging.lattice import Lattice
 from muonsight.imaging.likelihood import Rig
 from muonsight.imaging.muon_store import ClusterStore, MuonStore
 from muonsight.threads import Team
 from muonsight.tracking.curves import LANES
-
-Result = TypeVar("Result")
 
 
 def data_term(
@@ -33,12 +31,19 @@ class ClusterTerm(DataTerm):
     _moved = np.empty(0, np.int64), np.empty(0, BENDS)
 
     def judge(self, chosen: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        order, answers = self._ask(DataTerm.judge, chosen, roots)
+        order, answers = self._ask_and_move(DataTerm.judge, chosen, roots)
         costs, slopes = (np.concatenate(parts)[order] for parts in zip(*answers, strict=True))
         return costs, slopes
 
-    def gradient(self, chosen: np.ndarray, roots: np.ndarray) -> Gradient:
-        parts = self._ask(DataTerm.full_gradient, chosen, roots)[1]
+    def follow(self) -> None:
+        chosen, bends = self._moved
+        self.store.blocks[chosen] = bends
+
+    def gradient(
+        self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None
+    ) -> Gradient:
+        masks = () if used is None else (used,)
+        parts = self._ask_and_move(DataTerm.full_gradient, chosen, roots, *masks)[1]
 
         def add(layers: range, out: np.ndarray) -> None:
             for part in parts:
@@ -46,27 +51,40 @@ class ClusterTerm(DataTerm):
 
         return add
 
-    def follow(self) -> None:
-        chosen, bends = self._moved
-        self.store.blocks[chosen] = bends
+    def thickness(self, chosen: np.ndarray, roots: np.ndarray) -> np.ndarray:
+        replies = self._ask(DataTerm.thickness, chosen, roots)
+        return np.concatenate(replies.answers)[replies.order]
 
-    def _ask(
-        self, question: Callable[..., Result], chosen: np.ndarray, roots: np.ndarray
-    ) -> tuple[np.ndarray, list[Result]]:
-        """The workers' answers, and the order that sorts their blocks as in `chosen`."""
+    def _ask_and_move(
+        self, question: Callable[..., Any], chosen: np.ndarray, *more: np.ndarray
+    ) -> tuple[np.ndarray, list[Any]]:
         if self.paths_follow:
             self.follow()
+        replies = self._ask(question, chosen, *more)
+        self._moved = chosen, replies.bends
+        return replies.order, replies.answers
+
+    def _ask(
+        self,
+        question: Callable[..., Any],
+        chosen: np.ndarray,
+        roots: np.ndarray,
+        *masks: np.ndarray,
+    ) -> Replies:
         work = partial(_answer, question, self.store.rig, self.lattice, roots)
-        order, replies = self.store.remote.apply(work, chosen)
-        self._moved = chosen, np.concatenate([bends for _, bends in replies])[order]
-        return order, [answer for answer, _ in replies]
+        return self.store.remote.apply(work, chosen, *masks)
 
 
 def _answer(
-    question: Callable[..., Any], rig: Rig, lattice: Lattice, roots: np.ndarray, blocks: np.ndarray
-) -> tuple[Any, np.ndarray]:
+    question: Callable[..., Any],
+    rig: Rig,
+    lattice: Lattice,
+    roots: np.ndarray,
+    blocks: np.ndarray,
+    *masks: np.ndarray,
+) -> Any:
     with Team(worker_threads()) as team:
         data = DataTerm(MuonStore(blocks, len(blocks) * LANES, rig), lattice, team)
-        answer = question(data, np.arange(len(blocks)), roots)
+        answer = question(data, np.arange(len(blocks)), roots, *masks)
     data.follow()
-    return answer, bends_of(blocks)
+    return answer

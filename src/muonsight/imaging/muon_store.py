@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from muonsight.imaging.cluster_blocks import ClusterBlocks, bends_of
+from muonsight.imaging.cluster_blocks import ClusterBlocks
 from muonsight.imaging.known_matter import fixed_moments, known_matter
 from muonsight.imaging.likelihood import MRAD2, Rig
 from muonsight.imaging.projector import MOMENT_FIELDS
@@ -51,9 +51,9 @@ class ClusterStore(MuonStore):
     def sum_over(self, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         total, numbers = 0, np.arange(len(self.blocks))
         for chosen in np.array_split(numbers, len(numbers) // self.remote.turn + 1):
-            order, replies = self.remote.apply(lambda some: (work(some), bends_of(some)), chosen)
-            self.blocks[chosen] = np.concatenate([bends for _, bends in replies])[order]
-            total += sum(part for part, _ in replies)
+            replies = self.remote.apply(work, chosen)
+            self.blocks[chosen] = replies.bends
+            total += sum(replies.answers)
         return np.asarray(total)
 
 
@@ -63,7 +63,7 @@ def store_muons(run: Run, most: int | None = None) -> MuonStore:
     read, rig = partial(_read_blocks, run, mixture, most), _rig(run.scene, mixture)
     if run.cluster:
         remote = ClusterBlocks(run.cluster, read)
-        (count,) = remote.apply(_muons_in, np.array([len(remote.bends) - 1]))[1]
+        (count,) = remote.apply(_muons_in, np.array([len(remote.bends) - 1])).answers
         return ClusterStore(remote.bends, LANES * (len(remote.bends) - 1) + count, rig, remote)
     parts = read()
     blocks = next(parts).copy()

@@ -191,7 +191,7 @@ def _table(scene: Scene, batch: Batch) -> Columns:
             np.int8
         )
     else:
-        columns["p"] = batch.momenta
+        columns["p"] = batch.momenta / detector.momentum_gain
     for probe, (x, y) in enumerate(batch.positions[len(detector.planes) :]):
         columns[f"true_x{probe}"], columns[f"true_y{probe}"] = x, y
     return columns
