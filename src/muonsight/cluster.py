@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from muonsight import __version__
 from muonsight.errors import InputError, needs_extra
 from muonsight.threads import in_order
 
@@ -61,6 +63,7 @@ def connected(client: ClientLike) -> Iterator[Cluster | None]:
             client = stack.enter_context(_connect(client))
         if not isinstance(client, Client) or client.status != "running":
             raise InputError("`client` must be an open Dask client, or a scheduler's address.")
+        _check_installs(client)
         stack.enter_context(dask.config.set(_SETTINGS))
         try:
             yield Cluster(client)
@@ -69,6 +72,8 @@ def connected(client: ClientLike) -> Iterator[Cluster | None]:
                 "workers died on one task again and again, most likely for want of memory. Give "
                 "them more (`dask worker --memory-limit`), or start more of them."
             ) from None
+        except CancelledError:
+            raise InputError("the Dask scheduler was lost. Start it, and run again.") from None
 
 
 def _connect(address: str) -> "Client":
@@ -81,6 +86,16 @@ def _connect(address: str) -> "Client":
             f"no Dask scheduler answers at {address!r}. Start one with `dask scheduler`, and give "
             "the address that it prints, as tcp://HOST:PORT."
         ) from None
+
+
+def _check_installs(client: "Client") -> None:
+    found = client.get_versions(packages=["muonsight"])
+    for name, versions in {"the scheduler": found["scheduler"], **found["workers"]}.items():
+        if (version := versions["packages"]["muonsight"]) != __version__:
+            raise InputError(
+                f"{name} has {f'muonsight {version}' if version else 'no muonsight'}. Install "
+                f"version {__version__} wherever the Dask scheduler and workers run."
+            )
 
 
 def worker_threads() -> int:

@@ -27,7 +27,15 @@ SCENE = {
         "resolution": 0.1,
     },
     "volume": {"center": [0, 0, 0], "size": [300, 300, 150], "voxel": 30},
-    "object": [{"shape": "box", "material": "Pb", "center": [30, 0, 0], "size": [120, 120, 90]}],
+    "object": [
+        {
+            "name": "block",
+            "shape": "box",
+            "material": "Pb",
+            "center": [30, 0, 0],
+            "size": [120, 120, 90],
+        }
+    ],
 }
 
 
@@ -115,12 +123,19 @@ def test_fits_agree_though_a_worker_dies(client, hits, method, monkeypatch):
         assert abs(spread[name] - alone[name]).max() < 0.01 * alone[name].max()
 
 
+def test_plans_are_the_same(client):
+    options = {"resolutions": [0.1, 1.0], "muons": 10_000}
+    spread = muonsight.plan(SCENE, "block", client=client, **options)
+    assert spread.accuracy.equals(muonsight.plan(SCENE, "block", **options).accuracy)
+
+
 def test_commands_take_a_scheduler(client, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     muonsight.save_scene(muonsight.load_scene(SCENE), "scene.toml")
     for command in (
         "simulate scene.toml --muons 5000 -o hits.parquet",
         "image hits.parquet --scene scene.toml --method poca -o image.nc",
+        "plan scene.toml --object block --muons 10000",
     ):
         before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
         assert main([*command.split(), "--scheduler", client.scheduler.address]) == 0
@@ -141,5 +156,7 @@ def test_mistakes_are_explained(client, monkeypatch):
         refused("no Dask scheduler", client=f"tcp://127.0.0.1:{closed.getsockname()[1]}")
     monkeypatch.setattr(client, "nthreads", dict)
     refused("no workers", client=client)
+    monkeypatch.setattr(cluster, "__version__", "0.0")
+    refused("Install version 0.0", client=client)
     monkeypatch.setitem(sys.modules, "distributed", None)
     refused(r"muonsight\[cluster\]", client=client)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import muonsight
-from muonsight.cli.arguments import Commands, add_output, command
+from muonsight.cli.arguments import Commands, add_output, add_scheduler, command
 from muonsight.cli.simulation import add_engine
 
 
@@ -31,6 +31,7 @@ def plan(options: Namespace) -> None:
         muons=options.muons,
         seed=options.seed,
         output=options.output,
+        client=options.scheduler,
     )
     print(result)
     if options.output:
@@ -65,6 +66,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--momentum-bins", type=bins, help="0, a number, or exact", **listed)
     parser.add_argument("--muons", type=int, default=100_000, help="to simulate for each material")
     parser.add_argument("--seed", type=int, default=0)
+    add_scheduler(parser)
     parser.add_argument("-o", "--output", type=Path, help="a folder for the curves and tables")
 
     parser = command(commands, reproduce)

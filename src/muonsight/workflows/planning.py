@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from muonsight.cluster import ClientLike, connected
 from muonsight.errors import InputError
 from muonsight.feedback import report_progress
 from muonsight.identification import examples, likelihood_training
@@ -55,6 +57,7 @@ def plan(
     muons: int = 100_000,
     seed: int = 0,
     output: PathLike | None = None,
+    client: ClientLike = None,
 ) -> Plan:
     """The exposure at which `identify` detects an object, and tells it from other `candidates`.
 
@@ -65,16 +68,18 @@ def plan(
     `momentum_bins` (0, a number, or "exact") is a design. Momentum is unmeasured by default, unless
     the scene has `momentum_edges`. `muons` are simulated for each material; answers that need over
     a quarter as many may be out of reach. `output` names a folder for the tables and their figure.
+    `client` is a Dask client, or a scheduler's address, whose workers then share the designs.
     """
     scene = load_scene(scene)
     _check_request(error_rate, muons, seed, output)
     solid = scene.find(object)
     materials, questions = _questions(scene, solid, candidates)
     compared = designs(scene, resolutions, spacings, momentum_bins)
-    studies = []
-    for done, design in enumerate(compared):
-        report_progress("Trying the designs", done, len(compared))
-        studies.append(_study(design, object, materials, questions, error_rate, muons, seed))
+    study, studies = partial(_study, object, materials, questions, error_rate, muons, seed), []
+    with connected(client) as cluster:
+        for tables in (cluster.map if cluster else map)(study, compared):
+            studies.append(tables)
+            report_progress("Trying the designs", len(studies), len(compared))
     times, accuracy, roc = (pl.concat(tables) for tables in zip(*studies, strict=True))
     result = Plan(f"{object!r}, of {materials[0]}", error_rate, times, accuracy, roc)
     if output is not None:
@@ -130,13 +135,13 @@ def _name(solid: Solid) -> str:
 
 
 def _study(
-    design: Design,
     name: str,
     materials: list[str],
     questions: dict[str, list[int]],
     error_rate: float,
     muons: int,
     seed: int,
+    design: Design,
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     """One design's part of each of a plan's tables."""
     known = tuple(solid.model_copy(update={"known": True}) for solid in design.scene.objects)
