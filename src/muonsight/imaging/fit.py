@@ -26,6 +26,7 @@ _RATE, _LAST_RATE = 0.25, 0.025
 # data's weak pull in depth can no longer gather them.
 _FIRST_LEVEL_WEIGHT, _LEVEL_WEIGHT = 0.018, 0.55
 _EXPLORE, _TRIAL, _ANNEAL, _CHECK, _MOST_CHECKS = 384, 48, 352, 32, 6  # in steps
+_VOLUME_FIRST = 100  # steps before the layers above and below the volume may take up matter
 _HELD_OUT = 10  # one block in this many judges the weight
 _SIGNIFICANT = 2.0
 _SETTLED = 0.02  # relative change between two checks
@@ -100,6 +101,9 @@ class _Course:
             raised = np.clip(fit.count / _EXPLORE * 1.2 - 0.9, 0, 1)
             level = _FIRST_LEVEL_WEIGHT * (_LEVEL_WEIGHT / _FIRST_LEVEL_WEIGHT) ** raised
             upright = self.weight * len(chosen) / len(self.data.store.blocks) / self.split
+            if fit.count < _VOLUME_FIRST:
+                rim = self.data.lattice.rim_layers
+                fit.image[:rim] = fit.image[-rim:] = _START_IN_RIM
             gradient = self.data.gradient(chosen, self.seen(fit))
             fit.step(
                 gradient, rate, (upright, upright, upright * level / self.split), self.data.team

@@ -21,11 +21,12 @@ _THICKNESSES, _ROOTS = (-14, 16, 400), (0, 8, 36)  # as `table_cell` takes them
 def loss_rate(root: f32) -> f32:
     """MeV/mm that a fast muon loses in matter whose 1/X0, in 1/m, is `root` squared.
 
-    Straight lines through water, Al, Fe and Cu, then Ag and Pb, then W and U: good to 8% for those.
+    A line through water, Al, Fe and Cu, a plateau for Ag and Pb, and one for W and U: good to 8%
+    for those. A slope on the plateaus would feed a fit's error in density back into its spectrum.
     Anything thinner than water is porous, and loses in proportion to its density.
     """
     light = max(f32(0.19) * root - f32(0.1), f32(0.08) * root * min(root, f32(1.7)))
-    return min(light, max(f32(1.63), min(f32(0.32) * root - f32(2.6), f32(0.16) * root)))
+    return min(light, f32(1.65) + min(max(f32(0.75) * (root - f32(14.8)), f32(0)), f32(1.1)))
 
 
 @cache

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, overload
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from muonsight.errors import InputError
 from muonsight.feedback import log
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 MAX_HEIGHTS = 256
 MATTERS = ("image", "uniform", "known")
+_DOUBT = (0.5, 0.5, 2)  # voxels: a path should hedge over where the image's faces really are
 _MUONS_FOR_MATTER = 1_000_000  # more would sharpen no path
 
 
@@ -101,7 +103,7 @@ def _density(run: Run, matter: str) -> np.ndarray | None:
         log.info(f"The volume scatters like uniform matter with 1/X0 = {density:.3g} /m.")
         return np.full(run.scene.region.shape, density)
     fitted = fit_map(run, Settings(), store)
-    return fitted.lattice.voxel_means(fitted.roots**2)
+    return gaussian_filter(fitted.lattice.voxel_means(fitted.roots**2), _DOUBT)
 
 
 def _table(tracks: Tracks, heights: np.ndarray, estimate: np.ndarray) -> Columns:
