@@ -11,6 +11,7 @@ from muonsight.imaging.lattice import lattice_for
 from muonsight.imaging.muon_store import store_muons
 from muonsight.imaging.projector import MOMENTS, back, forward
 from muonsight.imaging.vertices import mutea_vertices
+from muonsight.physics.typical_matter import heaviness
 from muonsight.scene.volume import Volume
 from muonsight.threads import Team
 from muonsight.tracking.curves import LANES, departure, gap_at, position, to_blocks
@@ -33,6 +34,7 @@ def random_paths(seed, count=LANES, slope=0.5):
         "kink_x": 0.04,
         "kink_y": 0.04,
         "middle": 0,
+        "slowness": 0,
     }
     columns = {name: random.uniform(-width, width, count) for name, width in widths.items()}
     return to_blocks(columns | {"width": np.full(count, 100.0)})
@@ -53,7 +55,9 @@ def test_a_slabs_moments_are_the_closed_form():
     LATTICE.inside(density)[:, :, 6:9] = 50  # from z = 10 to 40
     moments = project(random_paths(0), density)
     for power, name in enumerate(POWERS, 1):
-        assert moments[name] == pytest.approx(0.05 * (40**power - 10**power) / power, rel=1e-5)
+        assert moments[name] == pytest.approx(
+            0.05 * heaviness(50**0.5) * (40**power - 10**power) / power, rel=1e-5
+        )
 
 
 @given(st.integers(0, 999))
@@ -68,7 +72,7 @@ def test_back_projection_is_the_adjoint(seed):
         weights[name] = random.uniform(0, size, LANES)
     back(blocks, FIRST, LATTICE, weights, range(len(image)), image)
     moments = project(blocks, density)
-    assert (image * density).sum() == pytest.approx(
+    assert (image * density * heaviness.py_func(density**0.5)).sum() == pytest.approx(
         sum((weights[n] * moments[n]).sum() for n in POWERS), rel=1e-4
     )
 

@@ -68,6 +68,11 @@ def fixed_moments(curves: Columns, matter: Matter, rig: np.ndarray) -> np.ndarra
         _sum_moments(
             matter, to_blocks(curves | bent_there), matter.scratch(), strength_table(), out
         )
+        # Slowing moves the centre of scattering down, by ln(pβ in/pβ out)/√3 of its spread.
+        zeroth, first, second = out[:3]
+        spread = np.sqrt(np.maximum(zeroth * second - first**2, 0)) / np.maximum(zeroth, 1e-12)
+        sunk = np.log1p(out[3] * curves["slowness"]).clip(max=1.5) / 3**0.5 * spread
+        out[1:3] = first - sunk * zeroth, second - sunk * (2 * first - sunk * zeroth)
     out[:3] += (rig * light_matter_strength(rig[0]) ** 0.5).astype(np.float32)[:, None]
     return out
 

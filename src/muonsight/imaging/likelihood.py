@@ -14,8 +14,8 @@ from numpy import float32 as f32
 
 from muonsight.compiled import inline, kernel
 from muonsight.fastmath import exp2, log2
-from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, scale_nodes, sinking
-from muonsight.physics.typical_matter import HIGHLAND_KICK, strength
+from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, scale_nodes
+from muonsight.physics.typical_matter import HIGHLAND_KICK, heaviness, strength
 from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
 
 MRAD2 = 1e6  # in one rad²
@@ -28,7 +28,7 @@ _STRAY_DENSITY = 1e-3 / (300**2 * 100e3**2)
 _LEAST_ACCEPTANCE = 0.02
 _AIR_PATH_WEIGHT = 1e-3  # radiation lengths, spread over the volume, that steady the path in air
 _SCRATCH = np.dtype(
-    block_type(["m0", "m1", "m2", "loss", "secant", "strength", "sunk"]).descr
+    block_type(["m0", "m1", "m2", "loss", "secant", "gain", "root", "strength"]).descr
     + block_type(["density", "a", "b", "c", "kept", "kept_slope"]).descr
     + [("scales", "f4", (NODES, LANES))]
 )
@@ -69,29 +69,26 @@ def _gather_matter(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
     for i in range(LANES):
         slope_x = muons.slope_x[i] + muons.kink_x[i] * f32(0.5)
         slope_y = muons.slope_y[i] + muons.kink_y[i] * f32(0.5)
-        secant = f32(math.sqrt(f32(1) + slope_x * slope_x + slope_y * slope_y))
-        work.secant[i] = secant
-        work.m0[i] = (sums.zeroth[i] + muons.zeroth[i]) * secant
-        work.loss[i] = (sums.loss[i] + muons.loss[i]) * secant
+        work.secant[i] = math.sqrt(f32(1) + slope_x * slope_x + slope_y * slope_y)
+        # The scales hold the mean effect of slowing and `strength` that of Z, so the projector's
+        # weights are left only to share the scattering out along the path.
+        slowed = f32(1) + sums.loss[i] * muons.slowness[i]
+        work.gain[i] = slowed / heaviness(sums.roots[i] / (sums.zeroth[i] + f32(1e-12)))
+        thickness = sums.zeroth[i] * work.gain[i] + muons.zeroth[i]
+        work.root[i] = (sums.roots[i] * work.gain[i] + muons.roots[i]) / thickness
+        work.m0[i] = thickness * work.secant[i]
+        work.loss[i] = (sums.loss[i] + muons.loss[i]) * work.secant[i]
     for i in range(LANES):
         nodes, factor = scale_nodes(rig.mixture, muons.label[i], work.loss[i])
-        root = (sums.roots[i] + muons.roots[i]) / (sums.zeroth[i] + muons.zeroth[i])
-        work.strength[i] = strength(rig.strength_table, work.m0[i], root)
-        work.sunk[i] = 0
+        work.strength[i] = strength(rig.strength_table, work.m0[i], work.root[i])
         for node in range(NODES):
-            work.scales[node, i] = nodes[node] * f32(factor)
-    for node in range(NODES):
-        for i in range(LANES):
-            work.sunk[i] += WEIGHTS[node] * sinking(work.scales[node, i], work.loss[i])
-            work.scales[node, i] *= f32(HIGHLAND_KICK**2 * MRAD2)
+            work.scales[node, i] = nodes[node] * f32(factor * HIGHLAND_KICK**2 * MRAD2)
     for i in range(LANES):
         bracket, secant = f32(math.sqrt(work.strength[i])), work.secant[i]
-        m0 = (sums.zeroth[i] * bracket + muons.zeroth[i]) * bracket * secant
-        m1 = (sums.first[i] * bracket + muons.first[i]) * bracket * secant**2
-        m2 = (sums.second[i] * bracket + muons.second[i]) * bracket * secant**3
-        sunk = work.sunk[i] * f32(math.sqrt(max(m0 * m2 - m1 * m1, f32(0)))) / m0
-        work.sunk[i], work.m0[i], work.m1[i] = sunk, m0, m1 - sunk * m0
-        work.m2[i] = m2 - sunk * (f32(2) * m1 - sunk * m0)
+        image = work.gain[i] * bracket
+        work.m0[i] = (sums.zeroth[i] * image + muons.zeroth[i]) * bracket * secant
+        work.m1[i] = (sums.first[i] * image + muons.first[i]) * bracket * secant**2
+        work.m2[i] = (sums.second[i] * image + muons.second[i]) * bracket * secant**3
 
 
 @inline
@@ -198,8 +195,6 @@ def _evaluate(
             d0 = a * noise[2] + b * matter[2] + c * seen[2] + escape * lever * lever
             d1 = f32(2) * (escape * lever - a * noise[1] - b * matter[1] - c * seen[1])
             d2 = a * noise[0] + b * matter[0] + c * seen[0] + escape
-            sunk = work.sunk[i]
-            d0, d1 = d0 - sunk * (d1 - sunk * d2), d1 - f32(2) * sunk * d2
             gain = work.strength[i] * secant
             out.zeroth[i], out.first[i], out.second[i] = (
                 d0 * gain,

@@ -1,4 +1,4 @@
-"""The muons that a fit keeps in memory, at 88 bytes each."""
+"""The muons that a fit keeps in memory, at 92 bytes each."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from muonsight.threads import ordered_map
 from muonsight.tracking.curves import LANES, NOWHERE, curve_columns, to_blocks
 from muonsight.tracking.deflection import deflections, rig_moments
 from muonsight.tracking.matter import Matter
-from muonsight.tracking.momentum import mixture_for, momentum_labels
+from muonsight.tracking.momentum import mixture_for, momentum_labels, slowness
 from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import IN, OUT, Tracks
 
@@ -115,6 +115,7 @@ def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
 def _columns(scene: Scene, mixture: Mixture, known: Matter, tracks: Tracks) -> Columns:
     volume, tracks = scene.region, tracks[_near_volume(tracks, scene)]
     columns = curve_columns(tracks, volume.center, volume.size[2])
+    columns["slowness"] = slowness(tracks)
     background = fixed_moments(columns, known, rig_moments(scene, volume.center[2]))
     columns |= dict(zip(MOMENT_FIELDS, background, strict=True))
 

@@ -4,6 +4,9 @@ With t the height above the volume's centre, the forward projection gives ∫λ 
 Its adjoint adds a quadratic in t back along the path. No matrix is stored. The image is held as
 √λ, with λ in 1/m, and the sums are in radiation lengths.
 
+Going forward, λ is weighted by what changes scattering along one path: the matter's Z, and the
+muon's slowing. The adjoint leaves those smooth factors out. Its mean at the true image is still 0.
+
 A path is sampled twice in each layer, near its faces. With one sample in the middle a muon could
 clip a block's top edge and see only air, which a fit answers by growing the block.
 """
@@ -14,7 +17,7 @@ from numpy import float32 as f32
 from muonsight.compiled import inline, kernel
 from muonsight.imaging.lattice import Lattice, cell_number, in_cells
 from muonsight.physics.constants import MM_PER_M
-from muonsight.physics.typical_matter import loss_rate
+from muonsight.physics.typical_matter import heaviness, loss_rate
 from muonsight.tracking.curves import LANES, Block, block_type, position
 
 MOMENT_FIELDS = ("zeroth", "first", "second", "loss", "roots")
@@ -46,18 +49,21 @@ def _trace(curves: Block, lattice: Lattice, height: f32, scratch: Block) -> None
 
 @inline
 def _gather(
-    cells: np.ndarray, thickness: f32, t: f32, t2: f32, scratch: Block, sums: Block
+    cells: np.ndarray, thickness: f32, t: f32, t2: f32, curves: Block, scratch: Block, sums: Block
 ) -> None:
     for i in range(LANES):
         scratch.value[i] = cells[scratch.cell[i]]
     for i in range(LANES):
         root = scratch.value[i]
-        crossed = root * root * (thickness / f32(MM_PER_M))
+        lost = loss_rate(root) * thickness
+        # Layers are summed upwards, so the muon had more energy here by the loss so far.
+        faster = f32(1) + (sums.loss[i] + lost * f32(0.5)) * curves.slowness[i]
+        crossed = root * root * heaviness(root) * (thickness / f32(MM_PER_M)) / (faster * faster)
         sums.zeroth[i] += crossed
         sums.first[i] += crossed * t
         sums.second[i] += crossed * t2
         sums.roots[i] += crossed * root
-        sums.loss[i] += loss_rate(root) * thickness
+        sums.loss[i] += lost
 
 
 @inline
@@ -86,7 +92,9 @@ def _forward(
             sampled, thickness, t, t2 = _half_layer(lattice, half)
             for slot in range(start, min(start + _GROUP, len(chosen))):
                 _trace(blocks[chosen[slot]], lattice, sampled, scratch)
-                _gather(roots[half // 2], thickness, t, t2, scratch, moments[slot])
+                _gather(
+                    roots[half // 2], thickness, t, t2, blocks[chosen[slot]], scratch, moments[slot]
+                )
 
 
 def forward(

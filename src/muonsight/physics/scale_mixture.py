@@ -107,16 +107,6 @@ def energy_left(kinetic: float, loss: float) -> float:
 
 
 @inline
-def sinking(scale: np.float32, loss: np.float32) -> np.float32:
-    """How far slowing moves the centre of scattering down, in standard deviations of the matter.
-
-    To first order it is ln(pβ_in/pβ_out)/√3, and that logarithm is loss × √scale.
-    """
-    logarithm = loss * np.sqrt(scale)
-    return logarithm / np.sqrt(np.float32(3) + logarithm * logarithm)
-
-
-@inline
 def scale_nodes(mixture: Mixture, label: float, loss: float) -> tuple[np.ndarray, float]:
     """A muon's nodes, and a factor that multiplies them all."""
     level = table_cell(loss, *_LOSSES)

@@ -29,6 +29,12 @@ def loss_rate(root: f32) -> f32:
     return min(light, f32(1.65) + min(max(f32(0.75) * (root - f32(14.8)), f32(0)), f32(1.1)))
 
 
+@inline
+def heaviness(root: f32) -> f32:
+    """Scattering per radiation length, relative to the lightest matter. It rises with Z."""
+    return f32(1) + f32(0.0125) * root
+
+
 @cache
 def strength_table() -> np.ndarray:
     """The square of Highland's bracket, by thickness and by √(1/X0), which stands in for Z."""

@@ -7,6 +7,8 @@ from muonsight.physics.scale_mixture import Mixture, exact_mixture, spectrum_mix
 from muonsight.scene.model import Scene
 from muonsight.tracking.tracks import IN, SLOPE, Tracks
 
+_TYPICAL_EXIT = 1300.0  # MeV: the harmonic mean of pβ for sea-level muons behind an object
+
 
 def mixture_for(tracks: Tracks, scene: Scene) -> Mixture:
     if tracks.momentum is not None:
@@ -23,3 +25,10 @@ def momentum_labels(tracks: Tracks, mixture: Mixture) -> np.ndarray:
     classes = mixture.zenith_classes
     zenith = np.minimum(np.floor(classes * cos_zenith), classes - 1)
     return zenith if tracks.momentum_bin is None else zenith + classes * tracks.momentum_bin
+
+
+def slowness(tracks: Tracks) -> np.ndarray:
+    """About 1/pβ at the exit, in 1/MeV: how much each MeV that a muon lost matters to it."""
+    if tracks.momentum is None:
+        return np.full(len(tracks), 1 / _TYPICAL_EXIT, np.float32)
+    return 1 / np.maximum(0.85 * tracks.momentum, _TYPICAL_EXIT / 10)
