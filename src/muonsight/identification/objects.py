@@ -63,7 +63,7 @@ def _whole_column(image: np.ndarray, core: np.ndarray, level: float, split: int)
     Depth is the least certain direction, and simulations that deflect a muon only at the end of
     each step make every block look densest at the bottom.
     """
-    footprint, layers = core.any(axis=0), np.flatnonzero(core.any(axis=(1, 2)))
+    footprint, layers = core.max(axis=0), np.flatnonzero(core.any(axis=(1, 2)))
     near = _dilated(footprint[None], split)[0]
     ring = _dilated(near[None], split)[0] & ~near
     within = np.median(image[:, footprint], axis=1)

@@ -14,8 +14,9 @@ from numpy import float32 as f32
 
 from muonsight.compiled import inline, kernel
 from muonsight.fastmath import exp2, log2
+from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, scale_nodes
-from muonsight.physics.typical_matter import HIGHLAND_KICK, heaviness, strength
+from muonsight.physics.typical_matter import heaviness, strength
 from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
 
 MRAD2 = 1e6  # in one rad²

@@ -6,9 +6,9 @@ import numpy as np
 
 from muonsight.compiled import inline
 from muonsight.fastmath import log2
+from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.kinematics import p_beta
 
-_KICK = 13.6  # MeV
 _LEAST_KEPT = 0.1  # share of its energy that a muon which was seen to leave is taken to keep
 
 
@@ -29,7 +29,7 @@ def path_covariance(
     """
     lengths, first, second = moments
     before, after = p_beta(kinetic), p_beta(max(kinetic - loss, _LEAST_KEPT * kinetic))
-    scale = (_KICK * (1 + 0.038 * _ln(lengths))) ** 2 / (before * after)
+    scale = (HIGHLAND_KICK * (1 + 0.038 * _ln(lengths))) ** 2 / (before * after)
     length = math.sqrt(12 * max(second * lengths - first**2, 0.0)) / lengths
     sunk = min(sag * _ln(before / after) / 6, 0.4) * length
     return (

@@ -7,11 +7,10 @@ from numpy import float32 as f32
 
 from muonsight.compiled import inline
 from muonsight.fastmath import table_cell, table_centres
-from muonsight.physics.constants import MM_PER_M
+from muonsight.physics.constants import HIGHLAND_KICK, MM_PER_M
 from muonsight.physics.materials import material
 from muonsight.physics.scattering import core_variance
 
-HIGHLAND_KICK = 13.6  # MeV: the core's variance is this squared × radiation lengths × `strength`
 _TAIL_OVERLAP = 0.975  # core and tails, both drawn as Gaussians, together exceed Geant4 by this
 _LADDER = ("polyethylene", "water", "Al", "Ti", "Fe", "Cu", "Ag", "Pb", "W", "U")
 _THICKNESSES, _ROOTS = (-14, 16, 400), (0, 8, 36)  # as `table_cell` takes them

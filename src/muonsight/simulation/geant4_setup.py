@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.errors import InputError
+from muonsight.errors import InputError, needs_extra
 from muonsight.physics.materials import Material, material
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
@@ -25,13 +25,8 @@ _COMMANDS = (
 
 
 def load_calzone() -> ModuleType:
-    try:
+    with needs_extra("geant4", "the Geant4 engine"):
         import calzone
-    except ModuleNotFoundError:
-        raise InputError(
-            "the Geant4 engine needs calzone, which is in the extra `geant4`. "
-            "Run: pip install 'muonsight[geant4]'"
-        ) from None
     return calzone
 
 

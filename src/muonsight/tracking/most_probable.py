@@ -16,12 +16,12 @@ from typing import NamedTuple
 import numpy as np
 
 from muonsight.compiled import inline, kernel
-from muonsight.physics.constants import MM_PER_M
+from muonsight.physics.constants import HIGHLAND_KICK, MM_PER_M
 from muonsight.physics.energy_loss import FAST_MUON
 from muonsight.physics.kinematics import p_beta
 from muonsight.physics.materials import material
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, energy_left, scale_nodes
-from muonsight.physics.typical_matter import HIGHLAND_KICK, strength, strength_table
+from muonsight.physics.typical_matter import strength, strength_table
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.tracking.curves import LANES, curve_columns, to_blocks
