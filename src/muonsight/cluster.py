@@ -89,7 +89,7 @@ def _connect(address: str) -> "Client":
 
 
 def _check_installs(client: "Client") -> None:
-    found = client.get_versions(packages=["muonsight"])
+    found: Any = client.get_versions(packages=["muonsight"])
     for name, versions in {"the scheduler": found["scheduler"], **found["workers"]}.items():
         if (version := versions["packages"]["muonsight"]) != __version__:
             raise InputError(

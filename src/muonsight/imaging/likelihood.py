@@ -65,6 +65,25 @@ def _matrices(muons: Block, work: Block, i: int) -> tuple[Matrix, Matrix, Matrix
 
 
 @inline
+def _centre_and_spread(zeroth: f32, first: f32, second: f32) -> tuple[f32, f32]:
+    centre = first / zeroth
+    return centre, f32(math.sqrt(max(second / zeroth - centre * centre, f32(1e-3))))
+
+
+@inline
+def _fixed_matter(muons: Block, sums: Block, i: int) -> Matrix:
+    """The background's moments, as two sheets that scatter more below the image's matter."""
+    centre, spread = _centre_and_spread(muons.zeroth[i], muons.first[i], muons.second[i])
+    middle, depth = _centre_and_spread(sums.zeroth[i] + f32(1e-9), sums.first[i], sums.second[i])
+    loss = sums.loss[i] * muons.slowness[i]
+    tilt, half = loss / (f32(1) + loss), muons.zeroth[i] * f32(0.5)
+    high, low, per_mm = centre + spread, centre - spread, f32(1 / math.sqrt(3)) / depth
+    upper = half * (f32(1) - tilt * min(max((high - middle) * per_mm, f32(-1)), f32(1)))
+    lower = half * (f32(1) - tilt * min(max((low - middle) * per_mm, f32(-1)), f32(1)))
+    return upper + lower, upper * high + lower * low, upper * high * high + lower * low * low
+
+
+@inline
 def _gather_matter(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
     """Add the fixed background to the image's moments, and look up each muon's scales."""
     for i in range(LANES):
@@ -74,9 +93,10 @@ def _gather_matter(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
         # The scales hold the mean effect of slowing and `strength` that of Z, so the projector's
         # weights are left only to share the scattering out along the path.
         slowed = f32(1) + sums.loss[i] * muons.slowness[i]
-        work.gain[i] = slowed / heaviness(sums.roots[i] / (sums.zeroth[i] + f32(1e-12)))
-        thickness = sums.zeroth[i] * work.gain[i] + muons.zeroth[i]
-        work.root[i] = (sums.roots[i] * work.gain[i] + muons.roots[i]) / thickness
+        plain = slowed / heaviness(sums.roots[i] / (sums.zeroth[i] + f32(1e-12)))
+        thickness = sums.zeroth[i] * plain + muons.zeroth[i]
+        work.root[i] = (sums.roots[i] * plain + muons.roots[i]) / thickness
+        work.gain[i] = slowed / heaviness(work.root[i])
         work.m0[i] = thickness * work.secant[i]
         work.loss[i] = (sums.loss[i] + muons.loss[i]) * work.secant[i]
     for i in range(LANES):
@@ -87,9 +107,10 @@ def _gather_matter(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
     for i in range(LANES):
         bracket, secant = f32(math.sqrt(work.strength[i])), work.secant[i]
         image = work.gain[i] * bracket
-        work.m0[i] = (sums.zeroth[i] * image + muons.zeroth[i]) * bracket * secant
-        work.m1[i] = (sums.first[i] * image + muons.first[i]) * bracket * secant**2
-        work.m2[i] = (sums.second[i] * image + muons.second[i]) * bracket * secant**3
+        fixed = _fixed_matter(muons, sums, i)
+        work.m0[i] = (sums.zeroth[i] * image + fixed[0]) * bracket * secant
+        work.m1[i] = (sums.first[i] * image + fixed[1]) * bracket * secant**2
+        work.m2[i] = (sums.second[i] * image + fixed[2]) * bracket * secant**3
 
 
 @inline
@@ -159,10 +180,9 @@ def _follow_matter(muons: Block, sums: Block, rig: Rig) -> None:
     """Bend each path where its matter is: through a slab with the same mean and spread."""
     for i in range(LANES):
         total = sums.zeroth[i] + muons.zeroth[i] + f32(_AIR_PATH_WEIGHT)
-        middle = (sums.first[i] + muons.first[i]) / total
         second = sums.second[i] + muons.second[i] + f32(_AIR_PATH_WEIGHT / 12) * rig.height**2
-        muons.middle[i] = middle
-        muons.width[i] = f32(math.sqrt(f32(12) * max(second / total - middle * middle, f32(1e-3))))
+        middle, spread = _centre_and_spread(total, sums.first[i] + muons.first[i], second)
+        muons.middle[i], muons.width[i] = middle, f32(math.sqrt(12)) * spread
 
 
 @kernel

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import convolve1d
 
 from muonsight.feedback import log
 from muonsight.imaging.cluster_term import data_term
@@ -15,6 +16,9 @@ from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, S
 from muonsight.imaging.uncertainty import information, standard_error
 from muonsight.threads import Team
 from muonsight.tracking.run import Run
+
+# The fit commits each level face to one layer. The mean over where it might be is a little softer.
+_DEPTH_DOUBT = np.array([0.015, 0.97, 0.015])
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def fit_map(run: Run, settings: Settings, store: MuonStore | None = None) -> Map
 def map_image(run: Run, fitted: MapFit) -> Reconstruction:
     """The fit on the scene's voxels, with the known objects added."""
     store, voxels = fitted.store, lattice_for(run.scene.region)
-    found = fitted.lattice.voxel_means(fitted.roots**2)
+    found = convolve1d(fitted.lattice.voxel_means(fitted.roots**2), _DEPTH_DOUBT, axis=2)
     with Team() as team:
         errors = standard_error(
             found, information(data_term(store, fitted.lattice, team), fitted.roots)

@@ -11,7 +11,7 @@ from muonsight.physics.constants import HIGHLAND_KICK, MM_PER_M
 from muonsight.physics.materials import material
 from muonsight.physics.scattering import core_variance
 
-_TAIL_OVERLAP = 0.975  # core and tails, both drawn as Gaussians, together exceed Geant4 by this
+_TAIL_OVERLAP = 0.963  # core and tails, both drawn as Gaussians, together exceed Geant4 by this
 _LADDER = ("polyethylene", "water", "Al", "Ti", "Fe", "Cu", "Ag", "Pb", "W", "U")
 _THICKNESSES, _ROOTS = (-14, 16, 400), (0, 8, 36)  # as `table_cell` takes them
 
