@@ -232,6 +232,7 @@ def main() -> None:
         for name, tables in SCENES.items():
             Path(f"{name}.toml").write_text(tomli_w.dumps(tables))
         simulate("small.toml", FEW)  # these runs fill the cache of kernels
+        image("poca", [hits(options.muons // 10)], "small")  # rare rows have kernels of their own
         for method in options.methods:
             image(method, [hits(FEW)], "small")
         for part in options.parts or PARTS:

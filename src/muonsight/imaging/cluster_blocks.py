@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 _BEND_FIELDS = ["middle", "width"]
 BENDS = block_type(_BEND_FIELDS)
-_PIECE = 512  # blocks sent to a worker at once: 11 MB
+_PIECE = 512  # blocks sent to a worker at once: about 11 MB
 _ATTEMPTS = 5
 
 
