@@ -74,14 +74,11 @@ def _improve(
 
     Returns the covariance, each density's information with all else held, and whether it settled.
     """
-    used = _not_grazing(model, data)
-    scores = _scores(
-        model, data, used, max(4 * sum(len(body.numbers) for body in model.bodies), 64)
-    )
+    scores = _scores(model, data, max(4 * sum(len(body.numbers) for body in model.bodies), 64))
     information = (scores - scores.mean(axis=0)).T @ (scores - scores.mean(axis=0))
     for step in range(_STEPS):
         if step:
-            scores = _scores(model, data, used, groups=1)
+            scores = _scores(model, data, groups=1)
         covariance, moved = _newton_step(model, scores.sum(axis=0), information, gain)
         if moved < _SETTLED:
             break
@@ -96,9 +93,9 @@ def _not_grazing(model: ObjectModel, data: DataTerm) -> np.ndarray:
     return least > 0.5 * most
 
 
-def _scores(model: ObjectModel, data: DataTerm, used: np.ndarray, groups: int) -> np.ndarray:
+def _scores(model: ObjectModel, data: DataTerm, groups: int) -> np.ndarray:
     """The cost's gradient in all the numbers, for each of some independent groups of muons."""
-    image, beneath = model.paint()
+    used, (image, beneath) = _not_grazing(model, data), model.paint()
     derivatives, roots = model.derivatives(beneath), np.sqrt(image.clip(0))
     members = (np.arange(first, len(used), groups) for first in range(min(groups, len(used))))
     gradients = (data.full_gradient(chosen, roots, used[chosen]) for chosen in members)
