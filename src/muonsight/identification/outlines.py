@@ -7,7 +7,9 @@ from scipy import ndimage
 
 Box = tuple[slice, ...]
 
-_ALIKE = 0.8  # shared cells over all cells, from which a simple solid stands in for a mask
+# Shared cells over all cells, from which a simple solid stands in for a mask. Noise eats holes in a
+# block, so a prism is allowed the poorer fit.
+_LIKE_PRISM, _LIKE_ELLIPSOID = 0.65, 0.8
 _BALL_CELLS = 48
 
 
@@ -38,10 +40,10 @@ def outline_of(mask: np.ndarray, within: Box) -> Outline:
     """
     prism, ellipsoid = _prism(mask), _ellipsoid(mask)
     likeness = [(shape & mask).sum() / (shape | mask).sum() for shape in (prism, ellipsoid)]
-    if likeness[1] > max(likeness[0], _ALIKE):
+    if likeness[1] > max(likeness[0], _LIKE_ELLIPSOID):
         squares = ((2 * np.indices((_BALL_CELLS,) * 3) + 1) / _BALL_CELLS - 1) ** 2
         return Outline(squares.sum(axis=0) < 1, bounding_box(ellipsoid, within))
-    chosen = prism if likeness[0] > _ALIKE else mask
+    chosen = prism if likeness[0] > _LIKE_PRISM else mask
     return Outline(
         chosen[ndimage.find_objects(chosen.astype(np.int8))[0]], bounding_box(chosen, within)
     )

@@ -68,7 +68,7 @@ def cross_section(material: Material) -> CrossSection:
 def _screening_kick2(z: int) -> float:
     """Molière's screening, with a correction for light atoms that is fitted to Geant4."""
     thomas_fermi = FINE_STRUCTURE * ELECTRON_MASS * z ** (1 / 3) / 0.88534
-    light_atom = 1.15 * (1 + math.exp(-((z / 24.5) ** 2)))
+    light_atom = 1.15 * (1 + math.exp(-((z / 26.5) ** 2)))
     return thomas_fermi**2 * (1.13 + 3.76 * (FINE_STRUCTURE * z) ** 2) * light_atom
 
 
