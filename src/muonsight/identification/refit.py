@@ -20,6 +20,7 @@ _FACE_SIGMA = 0.7  # voxels: a weak tie to where the image put a face
 _SIGNIFICANT = 5.0
 _LEAST_CONTRAST = 0.2  # of what the object replaces
 _GLOW = 0.06  # of a larger neighbour's density: model errors can make this much beside it
+_FAR_APART = 0.15
 _SYSTEMATIC = 0.025
 
 
@@ -200,14 +201,16 @@ def _encloses(outer: Body, inner: Body) -> bool:
 
 
 def _measurement(model: ObjectModel, body: Body, error: float, known: np.ndarray) -> Measurement:
-    density = body.density + _known_density(model, body, known)
+    # Where the model suits the hits, the image and the refit agree. Where they are far apart,
+    # neither is to be preferred: the answer moves to their middle, and the error spans both.
+    gap = float(body.start[0]) - body.density
+    doubt = gap**2 / (gap**2 + (_FAR_APART * body.start[0]) ** 2)
+    density = body.density + doubt * gap / 2 + _known_density(model, body, known)
     containers = [index for index, other in enumerate(model.bodies) if _encloses(other, body)]
     inside = min(
         containers,
         key=lambda index: np.ptp(model.bodies[index].faces[0], axis=1).prod(),
         default=None,
     )
-    # Where the model suits the hits, the image and the refit agree. Where it does not, this grows.
-    disagreement = abs(body.density - body.start[0]) / 2
-    relative_error = math.hypot(error / density, disagreement / density, _SYSTEMATIC)
+    relative_error = math.hypot(error / density, gap / 2 / density, _SYSTEMATIC)
     return Measurement(*_box(body), _volume(body), density, relative_error, inside)
