@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.registry import cpu_target
 from platformdirs import user_cache_path
 
 from muonsight.feedback import log
@@ -86,3 +87,5 @@ class _Announcer(event.Listener):
 
 
 event.register("numba:compile", _Announcer())
+# Numba fills its tables on first use, and threads that get there together can find them half full.
+cpu_target.target_context.refresh()

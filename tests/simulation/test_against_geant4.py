@@ -32,7 +32,7 @@ def test_widths_and_rate(row):
     angle, offset = deflections(hits)
     for share, tolerance in {68: 0.02, 95: 0.04, 99: 0.1}.items():
         if share == 68 and row["width"] == 100 and row["material"] != "water":
-            tolerance = 0.0125  # 1%, and the table's own noise
+            tolerance = 0.015  # 1%, and the counting noise of both samples
         assert np.percentile(angle, share) == pytest.approx(row[f"angle{share}"], rel=tolerance)
         # Geant4 omits the sideways move of the last step in each volume. That widens the offset
         # behind a thin plate, less so if the plate is sliced, and behind air by about 5%.

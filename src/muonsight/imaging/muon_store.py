@@ -114,8 +114,8 @@ def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
 
 def _columns(scene: Scene, mixture: Mixture, known: Matter, tracks: Tracks) -> Columns:
     volume, tracks = scene.region, tracks[_near_volume(tracks, scene)]
-    columns = curve_columns(tracks, volume.center, volume.size[2])
-    columns["slowness"] = slowness(tracks)
+    # Our own fields go first: Numba warns of a record whose fields begin as another's do.
+    columns = {"slowness": slowness(tracks)} | curve_columns(tracks, volume.center, volume.size[2])
     background = fixed_moments(columns, known, rig_moments(scene, volume.center[2]))
     columns |= dict(zip(MOMENT_FIELDS, background, strict=True))
 
