@@ -1,7 +1,8 @@
 import pytest
 
 
-@pytest.fixture(scope="module")
+# One for each test, so that no test waits for the worker that an earlier one killed to restart.
+@pytest.fixture
 def client():
     """Two worker processes on this machine. One that dies is started again."""
     distributed = pytest.importorskip("distributed")

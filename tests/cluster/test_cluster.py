@@ -51,7 +51,7 @@ def workers(client):
 
 
 def kill_a_worker(client):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
 
 
@@ -79,17 +79,17 @@ def test_simulate_gives_the_same_hits_though_a_worker_dies(client, hits):
         assert muonsight.simulate(SCENE, muons=len(hits), client=client).equals(hits)
 
 
-@pytest.mark.parametrize("method", ["poca", "mutea", "asr", "bca"])
-def test_one_pass_images_are_the_same(client, hits, method):
-    spread = muonsight.image(hits, SCENE, method=method, client=client)
-    assert spread.identical(muonsight.image(hits, SCENE, method=method))
+def test_one_pass_images_are_the_same(client, hits):
+    for method in ("poca", "mutea", "asr", "bca"):
+        spread = muonsight.image(hits, SCENE, method=method, client=client)
+        assert spread.identical(muonsight.image(hits, SCENE, method=method)), method
 
 
 def test_muons_of_a_dead_worker_come_back_with_their_paths(
     client, workers, hits, monkeypatch, caplog
 ):
     monkeypatch.setattr(cluster_blocks, "_PIECE", 50)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     here = store_muons(Run(hits, SCENE))
     there = store_muons(Run(hits, SCENE, cluster=workers))
     assert here.count == there.count
