@@ -54,9 +54,9 @@ class Team:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown()
 
-    def share(self, work: Callable[[range], Result], count: int) -> list[Result]:
-        """Give each thread a part of range(count). The calling thread takes the first."""
-        parts = max(min(self.size, count), 1)
+    def share(self, work: Callable[[range], Result], count: int, least: int = 1) -> list[Result]:
+        """Give each thread `least` or more of range(count). The calling thread takes the first."""
+        parts = max(min(self.size, count // least), 1)
         first, *rest = (range(count * k // parts, count * (k + 1) // parts) for k in range(parts))
         running = [self._pool.submit(work, part) for part in rest]
         return [work(first), *(future.result() for future in running)]

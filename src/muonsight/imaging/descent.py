@@ -1,11 +1,17 @@
-"""One step downhill: Adam on a subset of the muons, then the prior's proximal step."""
+"""One step downhill: Adam on a subset of the muons, then the prior's proximal step.
+
+That is four passes over the cells: Adam, pull, tighten and pull again. Each needs the one before it
+only in the next layer, so they travel up the lattice together and meet each layer in the cache.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import kernel
+from muonsight.compiled import inline, kernel
 from muonsight.imaging.data_term import Gradient
-from muonsight.imaging.prior import EdgePrior
+from muonsight.imaging.prior import EdgePrior, cells_of, pull, reweigh, tighten
 from muonsight.threads import Team
 
 _MEAN_RATE, _SQUARE_RATE = 0.1, 0.02  # of Adam's running averages
@@ -13,72 +19,91 @@ _STEP_GROWTH = 0.3  # per √(1/m): dense cells take longer steps
 _SEED = 0.02  # √(1/m): with it an empty cell, whose gradient in √λ is 0, can fill again
 _REWEIGH_EVERY = 16
 
+Span = tuple[int, int]  # a first layer, and the one after the last
 
-@kernel
-def _adam(
-    roots: np.ndarray,
-    rates: np.ndarray,
-    work: np.ndarray,
-    mean: np.ndarray,
-    square: np.ndarray,
-    steps: np.ndarray,
-) -> None:
-    """`work` comes in as the gradient in λ, and leaves as the point that the data ask for."""
+
+class _Cells(NamedTuple):
+    """Flattened lattices."""
+
+    roots: np.ndarray
+    target: np.ndarray  # comes in as the gradient in λ, and leaves as the point that it asks for
+    mean: np.ndarray
+    square: np.ndarray
+    steps: np.ndarray
+
+
+@inline
+def _adam(cells: _Cells, prior: EdgePrior, layer: int, rates: np.ndarray) -> None:
     rate, mean_rate, square_rate, floor = rates[0], rates[1], rates[2], rates[3]
+    own = cells_of(prior, layer, 0)
+    roots, target, steps = cells.roots[own], cells.target[own], cells.steps[own]
+    mean, square = cells.mean[own], cells.square[own]
     for i in range(len(roots)):
-        slope = work[i] * f32(2) * (roots[i] + f32(_SEED))
+        slope = target[i] * f32(2) * (roots[i] + f32(_SEED))
         mean[i] += (slope - mean[i]) * mean_rate
         square[i] += (slope * slope + f32(1e-20) - square[i]) * square_rate
         steps[i] = rate * (f32(1) + f32(_STEP_GROWTH) * roots[i]) / (np.sqrt(square[i]) + floor)
-        work[i] = roots[i] - steps[i] * mean[i]
+        target[i] = roots[i] - steps[i] * mean[i]
         mean[i] = mean[i] if abs(mean[i]) > f32(1e-20) else f32(0)  # denormals are slow
+
+
+@kernel
+def _sweep(
+    cells: _Cells, prior: EdgePrior, rates: np.ndarray, begun: Span, tightened: Span, ended: Span
+) -> None:
+    """Give some layers the first two passes, some the third and some the last."""
+    for layer in range(tightened[0], ended[1] + 1):
+        if begun[0] <= layer < begun[1]:
+            _adam(cells, prior, layer, rates)
+            pull(prior, layer, cells.target, cells.steps, cells.roots)
+        if tightened[0] <= layer - 1 < tightened[1]:
+            tighten(prior, layer - 1, cells.steps, cells.roots)
+        if ended[0] <= layer - 1:
+            pull(prior, layer - 1, cells.target, cells.steps, cells.roots)
 
 
 class Descent:
     """An image of √λ on a lattice, and the optimiser's memory. A deep copy forks the fit."""
 
     def __init__(self, start: np.ndarray, prior: EdgePrior, gradient_floor: float) -> None:
-        self.image = start.astype(f32)
         self.prior = prior
         self.floor = gradient_floor
         self.count, self.stiffness = 0, 1.0
-        self._work, self._mean, self._square, self._steps = np.zeros((4, start.size), f32)
+        self._shape, self._state = start.shape, np.zeros((len(_Cells._fields), start.size), f32)
+        self.image[:] = start
+
+    @property
+    def image(self) -> np.ndarray:
+        return self._state[0].reshape(self._shape)
 
     def step(
         self, gradient: Gradient, rate: float, weights: tuple[float, float, float], team: Team
     ) -> None:
         """`weights` are the prior's, for one subset, across y, x and z."""
-        roots, prior, layers = self.image.ravel(), self.prior, len(self.image)
+        cells, prior = _Cells(*self._state), self.prior
+        slopes = cells.target.reshape(self._shape)
         averaging = max(_MEAN_RATE, 1 / (self.count + 1)), max(_SQUARE_RATE, 1 / (self.count + 1))
         rates = np.array([rate, *averaging, self.floor], f32)
 
-        def reweigh(axes: range) -> None:
+        def reweigh_axes(axes: range) -> None:
             for axis in axes:
-                prior.reweigh(roots, axis, weights[axis], self.stiffness)
+                reweigh(prior, cells.roots, axis, weights[axis], self.stiffness)
 
-        def cells(part: range) -> range:
-            return range(part.start * prior.strides[2], part.stop * prior.strides[2])
+        def sweep(layers: range) -> int:
+            first, stop = layers.start, layers.stop
+            slopes[first:stop] = 0
+            gradient(layers, slopes)
+            # A layer that borders on another thread's is left for `stitch`.
+            low, high = first + (first > 0), stop - (stop < len(slopes))
+            _sweep(cells, prior, rates, (first, stop), (first, high), (low, high))
+            return first
 
-        def follow_data(part: range) -> None:
-            mine = slice(cells(part).start, cells(part).stop)
-            self._work[mine] = 0
-            gradient(part, self._work.reshape(self.image.shape))
-            _adam(
-                roots[mine],
-                rates,
-                self._work[mine],
-                self._mean[mine],
-                self._square[mine],
-                self._steps[mine],
-            )
-            pull(part)
-
-        def pull(part: range) -> None:
-            prior.pull(self._work, self._steps, cells(part), roots)
+        def stitch(part: range) -> None:
+            for seam in seams[part.start : part.stop]:
+                _sweep(cells, prior, rates, (0, 0), (seam - 1, seam), (seam - 1, seam + 1))
 
         if self.count % _REWEIGH_EVERY == 0:
-            team.share(reweigh, 3)
+            team.share(reweigh_axes, 3)
         self.count += 1
-        team.share(follow_data, layers)
-        team.share(lambda part: prior.tighten(roots, self._steps, cells(part)), layers)
-        team.share(pull, layers)
+        seams = team.share(sweep, len(slopes), least=2)[1:]
+        team.share(stitch, len(seams))

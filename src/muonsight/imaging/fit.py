@@ -11,7 +11,7 @@ from muonsight.feedback import report_progress
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.descent import Descent
 from muonsight.imaging.lattice import Lattice, lattice_for
-from muonsight.imaging.prior import EdgePrior
+from muonsight.imaging.prior import edge_prior
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES
 
@@ -77,7 +77,7 @@ class _Course:
         image = np.full(lattice.shape, _START_IN_RIM)
         image[lattice.rim_layers : -lattice.rim_layers] = _START
         share = min(self.subset / self.data.store.count, 1)
-        prior = EdgePrior(lattice.shape, _DENSE * min(self.exposure, 1) ** 0.5)
+        prior = edge_prior(lattice.shape, _DENSE * min(self.exposure, 1) ** 0.5)
         return Descent(image, prior, 0.02 * math.sqrt(self.exposure * share) / self.split)
 
     def seen(self, fit: Descent) -> np.ndarray:
@@ -151,4 +151,4 @@ def fit_image(data: DataTerm, background: np.ndarray | None = None) -> Fit:
         if np.square(fit.image - before).sum() <= _SETTLED**2 * np.square(before).sum():
             break
     report_progress("Fitting", 1, 1)
-    return Fit(fit.image, course.weight * fit.stiffness, fit.count)
+    return Fit(fit.image.copy(), course.weight * fit.stiffness, fit.count)

@@ -5,6 +5,8 @@ there grows. The jump is averaged along the face first. A real surface is then a
 contrast does not shrink, while a lone speck pays in full. Arrays here are flattened lattices.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import float32 as f32
 
@@ -16,58 +18,41 @@ _DUAL_STEP = 0.22  # stable below 1/3
 _NEXT_LAYER = 0.5  # a level face also frees its neighbours by this share, so that it can move
 
 
-class EdgePrior:
+class EdgePrior(NamedTuple):
     """The weights, and the dual variables of Chambolle's proximal step."""
 
-    def __init__(self, shape: tuple[int, int, int], dense: float) -> None:
-        """At the √λ of `dense` a weight is halved, as the data's pull and noise are weaker."""
-        self.dense = dense
-        self.strides = (1, shape[2], shape[1] * shape[2])  # to the next cell in y, x and z
-        self.cells = shape[0] * self.strides[2]
-        self.weights = np.zeros((3, self.cells), f32)
-        # One layer of zeros in front stands for the faces before the first cells.
-        self.pulls = np.zeros((3, self.strides[2] + self.cells), f32)
+    weights: np.ndarray  # (across y, x or z; cell)
+    pulls: np.ndarray  # the same, after a layer of zeros for the faces before the first cells
+    strides: tuple[int, int, int]  # to the next cell in y, x and z
+    dense: float  # at this √λ a weight is halved, as the data's pull and noise are weaker
 
-    def reweigh(self, roots: np.ndarray, axis: int, weight: float, stiffness: float) -> None:
-        """Set the weights of the faces across one axis (y, x or z) from the present image.
 
-        `stiffness` raises the weight and narrows the knee with it. That flattens more noise, but
-        pulls no harder on the faces that have formed.
-        """
-        y, x, z = self.strides
-        smooth = roots
-        for stride in ((x, z, z), (y, z, z), (y, x))[axis]:
-            smoother = smooth.copy()
-            _average(smooth, smooth[stride:], smooth[2 * stride :], smoother[stride:])
-            smooth = smoother
-        stride = self.strides[axis]
-        padded = np.zeros(self.cells + 2 * stride, f32)
-        _jumps(smooth, smooth[stride:], f32(stiffness), padded[stride:])
-        spread = f32(_NEXT_LAYER if axis == 2 else 0)
-        weights = self.weights[axis]
-        _fade(
-            padded, padded[stride:], padded[2 * stride :], spread, f32(weight * stiffness), weights
-        )
-        _ease(smooth, smooth[stride:], f32(self.dense), weights)
+def edge_prior(shape: tuple[int, int, int], dense: float) -> EdgePrior:
+    layers, layer = shape[0], shape[1] * shape[2]
+    weights, pulls = (np.zeros((3, count * layer), f32) for count in (layers, layers + 1))
+    return EdgePrior(weights, pulls, (1, shape[2], layer), dense)
 
-    def pull(self, target: np.ndarray, steps: np.ndarray, cells: range, roots: np.ndarray) -> None:
-        """Move some cells from where the data put them towards their neighbours."""
-        _pull(target, steps, self.pulls, self.strides, cells.start, cells.stop, roots)
 
-    def tighten(self, roots: np.ndarray, steps: np.ndarray, cells: range) -> None:
-        """Raise the pull across each face of some cells by its jump, up to the face's weight."""
-        for axis, stride in enumerate(self.strides):
-            here = slice(cells.start, min(cells.stop, self.cells - stride))
-            there = slice(here.start + stride, None)
-            pulls = self.pulls[axis, self.strides[2] :]
-            _tighten(
-                roots[here],
-                roots[there],
-                steps[here],
-                steps[there],
-                self.weights[axis, here],
-                pulls[here],
-            )
+def reweigh(
+    prior: EdgePrior, roots: np.ndarray, axis: int, weight: float, stiffness: float
+) -> None:
+    """Set the weights of the faces across one axis (y, x or z) from the present image.
+
+    `stiffness` raises the weight and narrows the knee with it. That flattens more noise, but
+    pulls no harder on the faces that have formed.
+    """
+    y, x, z = prior.strides
+    smooth = roots
+    for stride in ((x, z, z), (y, z, z), (y, x))[axis]:
+        smoother = smooth.copy()
+        _average(smooth, smooth[stride:], smooth[2 * stride :], smoother[stride:])
+        smooth = smoother
+    stride, weights = prior.strides[axis], prior.weights[axis]
+    padded = np.zeros(len(roots) + 2 * stride, f32)
+    _jumps(smooth, smooth[stride:], f32(stiffness), padded[stride:])
+    spread = f32(_NEXT_LAYER if axis == 2 else 0)
+    _fade(padded, padded[stride:], padded[2 * stride :], spread, f32(weight * stiffness), weights)
+    _ease(smooth, smooth[stride:], f32(prior.dense), weights)
 
 
 @kernel
@@ -104,38 +89,45 @@ def _ease(here: np.ndarray, there: np.ndarray, dense: f32, weights: np.ndarray) 
 
 
 @inline
-def _both_faces(pulls: np.ndarray, start: int, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    return pulls[start:], pulls[start - stride :]
+def cells_of(prior: EdgePrior, layer: int, shift: int) -> slice:
+    """One layer of a flattened lattice, moved on by `shift` cells."""
+    return slice(layer * prior.strides[2] + shift, (layer + 1) * prior.strides[2] + shift)
 
 
-@kernel
-def _pull(
-    target: np.ndarray,
-    steps: np.ndarray,
-    pulls: np.ndarray,
-    strides: tuple[int, int, int],
-    start: int,
-    stop: int,
-    roots: np.ndarray,
+@inline
+def _both_faces(prior: EdgePrior, axis: int, layer: int) -> tuple[np.ndarray, np.ndarray]:
+    pulls, stride = prior.pulls[axis], prior.strides[axis]
+    return pulls[cells_of(prior, layer + 1, 0)], pulls[cells_of(prior, layer + 1, -stride)]
+
+
+@inline
+def pull(
+    prior: EdgePrior, layer: int, target: np.ndarray, steps: np.ndarray, roots: np.ndarray
 ) -> None:
-    north, south = _both_faces(pulls[0], strides[2] + start, strides[0])
-    east, west = _both_faces(pulls[1], strides[2] + start, strides[1])
-    up, down = _both_faces(pulls[2], strides[2] + start, strides[2])
-    target, steps, roots = target[start:stop], steps[start:stop], roots[start:stop]
+    """Move a layer's cells from where the data put them towards their neighbours.
+
+    It reads the pulls of this layer and of the one below.
+    """
+    north, south = _both_faces(prior, 0, layer)
+    east, west = _both_faces(prior, 1, layer)
+    up, down = _both_faces(prior, 2, layer)
+    own = cells_of(prior, layer, 0)
+    target, steps, roots = target[own], steps[own], roots[own]
     for i in range(len(roots)):
         force = north[i] - south[i] + east[i] - west[i] + up[i] - down[i]
         roots[i] = min(max(target[i] + steps[i] * force, f32(0)), f32(_DENSEST))
 
 
-@kernel
-def _tighten(
-    here: np.ndarray,
-    there: np.ndarray,
-    steps_here: np.ndarray,
-    steps_there: np.ndarray,
-    weights: np.ndarray,
-    pulls: np.ndarray,
-) -> None:
-    for i in range(len(here)):
-        pull = pulls[i] + (there[i] - here[i]) * f32(_DUAL_STEP) / (steps_here[i] + steps_there[i])
-        pulls[i] = min(max(pull, -weights[i]), weights[i])
+@inline
+def tighten(prior: EdgePrior, layer: int, steps: np.ndarray, roots: np.ndarray) -> None:
+    """Raise the pull across each face of a layer's cells by its jump, up to the face's weight.
+
+    It reads the cells of this layer and of the one above.
+    """
+    for axis, stride in enumerate(prior.strides):
+        own, beyond = cells_of(prior, layer, 0), cells_of(prior, layer, stride)
+        here, there, steps_here, steps_there = roots[own], roots[beyond], steps[own], steps[beyond]
+        weights, pulls = prior.weights[axis][own], _both_faces(prior, axis, layer)[0]
+        for i in range(len(there)):
+            rise = (there[i] - here[i]) * f32(_DUAL_STEP) / (steps_here[i] + steps_there[i])
+            pulls[i] = min(max(pulls[i] + rise, -weights[i]), weights[i])

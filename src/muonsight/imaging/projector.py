@@ -24,7 +24,14 @@ MOMENT_FIELDS = ("zeroth", "first", "second", "loss", "roots")
 MOMENTS = block_type(MOMENT_FIELDS)  # `loss` is in MeV, and `roots` is ∫λ√λ dz
 _SCRATCH = np.dtype([("cell", np.uint32, (LANES,)), ("value", np.float32, (LANES,))])
 _SAMPLED = 0.75  # of the way from the middle of a layer to its face
-_GROUP = 16  # blocks that visit a layer together, while it is in the cache
+# A group of blocks visits a slab of layers together. The group stays in the last-level cache, the
+# slab in the second, and each block in the first while it crosses the slab.
+_GROUP_BLOCKS, _SLAB_CELLS = 256, 2**17
+
+
+@inline
+def _slab_layers(lattice: Lattice) -> int:
+    return max(_SLAB_CELLS // (lattice.columns * lattice.rows), 1)
 
 
 @inline
@@ -86,15 +93,15 @@ def _forward(
     scratches: np.ndarray,
     moments: np.ndarray,
 ) -> None:
-    scratch = scratches[0]
-    for start in range(0, len(chosen), _GROUP):
-        for half in range(2 * len(roots)):
-            sampled, thickness, t, t2 = _half_layer(lattice, half)
-            for slot in range(start, min(start + _GROUP, len(chosen))):
-                _trace(blocks[chosen[slot]], lattice, sampled, scratch)
-                _gather(
-                    roots[half // 2], thickness, t, t2, blocks[chosen[slot]], scratch, moments[slot]
-                )
+    scratch, slab = scratches[0], _slab_layers(lattice)
+    for group in range(0, len(chosen), _GROUP_BLOCKS):
+        for bottom in range(0, len(roots), slab):
+            for slot in range(group, min(group + _GROUP_BLOCKS, len(chosen))):
+                curves, sums = blocks[chosen[slot]], moments[slot]
+                for half in range(2 * bottom, 2 * min(bottom + slab, len(roots))):
+                    sampled, thickness, t, t2 = _half_layer(lattice, half)
+                    _trace(curves, lattice, sampled, scratch)
+                    _gather(roots[half // 2], thickness, t, t2, curves, scratch, sums)
 
 
 def forward(
@@ -116,13 +123,14 @@ def _back(
     scratches: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    scratch = scratches[0]
-    for start in range(0, len(chosen), _GROUP):
-        for half in range(2 * first_layer, 2 * last_layer):
-            sampled, thickness, t, t2 = _half_layer(lattice, half)
-            for slot in range(start, min(start + _GROUP, len(chosen))):
-                _trace(blocks[chosen[slot]], lattice, sampled, scratch)
-                _scatter(out[half // 2], thickness, t, t2, scratch, weights[slot])
+    scratch, slab = scratches[0], _slab_layers(lattice)
+    for group in range(0, len(chosen), _GROUP_BLOCKS):
+        for bottom in range(first_layer, last_layer, slab):
+            for slot in range(group, min(group + _GROUP_BLOCKS, len(chosen))):
+                for half in range(2 * bottom, 2 * min(bottom + slab, last_layer)):
+                    sampled, thickness, t, t2 = _half_layer(lattice, half)
+                    _trace(blocks[chosen[slot]], lattice, sampled, scratch)
+                    _scatter(out[half // 2], thickness, t, t2, scratch, weights[slot])
 
 
 def back(
