@@ -1,4 +1,4 @@
-"""The two decorators behind every hot loop.
+"""The decorators behind every hot loop.
 
 Compiled code never allocates: callers pass in outputs and scratch space. That lets Numba drop
 reference counting, whose atomic operations would otherwise cost more than the physics.
@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.core.registry import cpu_target
+from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 from muonsight.feedback import log
@@ -31,6 +32,11 @@ _OPTIONS = {
 def inline(function: Function) -> Function:
     """Compile a small per-muon function into the kernels that call it."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def formula(function: Function) -> Function:
+    """Like `inline`, but it stays plain Python when Python calls it, and so also takes arrays."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:

@@ -1,6 +1,5 @@
 """Writing a long table, one batch of columns at a time."""
 
-import gzip
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -63,9 +62,10 @@ def _write_parquet(first: Columns, rest: Iterator[Columns], path: Path) -> None:
 
 def _write_csv(batches: Iterable[Columns], path: Path) -> None:
     import polars as pl
+    from isal import igzip
 
     zipped = path.suffix.lower() == ".gz"
-    with gzip.open(path, "wb", compresslevel=1) if zipped else path.open("wb") as file:
+    with igzip.open(path, "wb", compresslevel=1) if zipped else path.open("wb") as file:
         for number, columns in enumerate(batches):
             text = pl.DataFrame(columns, nan_to_null=True).write_csv(include_header=number == 0)
             file.write(text.encode())

@@ -28,7 +28,7 @@ def test_lines_and_errors_are_those_of_least_squares(planes, seed):
         for axis in range(2):
             solve = np.linalg.pinv(np.vander(inner - own[:, 2, 0], 2, increasing=True))
             np.testing.assert_allclose(lines.lines[side, axis], solve @ own[:, axis], atol=1e-4)
-            expected = (0.1**2 * solve @ solve.T)[np.triu_indices(2)]
+            expected = (0.1**2 * solve @ solve.T)[np.triu_indices(2)][::-1]
             np.testing.assert_allclose(lines.errors[side, axis, :, 0], expected, 1e-5, 1e-12)
 
 

@@ -53,6 +53,10 @@ def _tune_process(options: argparse.Namespace) -> None:
     atexit.register(gc.freeze)
     if getattr(options, "scheduler", None) is None:
         sys.modules["dask"] = None  # type: ignore[assignment]  # or xarray would import it
+    from numba.core import entrypoints
+
+    # Numba would import every installed extension, such as uproot's awkward. No kernel uses one.
+    entrypoints._already_initialized = True
 
 
 def _fail(message: str) -> int:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import muonsight
-from muonsight.cli.arguments import Commands, add_hits, add_output, command
+from muonsight.cli.arguments import Commands, add_background, add_hits, add_output, command
 
 
 def demo(options: Namespace) -> None:
@@ -46,9 +46,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--candidates", nargs="+", metavar="NAME", help="materials to choose from, as in Fe,Pb,U"
     )
-    parser.add_argument(
-        "--background", type=Path, action="append", metavar="HITS", help="an empty run of the rig"
-    )
+    add_background(parser)
     add_output(parser, "a folder for image.nc, results.json and report.html")
 
     parser = command(commands, calibrate)

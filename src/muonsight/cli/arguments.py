@@ -31,6 +31,12 @@ def add_output(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("-o", "--output", required=True, type=Path, help=what)
 
 
+def add_background(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--background", type=Path, action="append", metavar="HITS", help="an empty run of the rig"
+    )
+
+
 def add_scheduler(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="run on a Dask cluster, as in tcp://HOST:8786"

@@ -4,7 +4,14 @@ from argparse import Namespace
 from pathlib import Path
 
 import muonsight
-from muonsight.cli.arguments import Commands, add_hits, add_output, add_scheduler, command
+from muonsight.cli.arguments import (
+    Commands,
+    add_background,
+    add_hits,
+    add_output,
+    add_scheduler,
+    command,
+)
 
 
 def image(options: Namespace) -> None:
@@ -45,9 +52,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--method", default="map", help="map (the default), mlsd, mutea, poca, asr or bca"
     )
-    parser.add_argument(
-        "--background", type=Path, action="append", metavar="HITS", help="an empty run of the rig"
-    )
+    add_background(parser)
     parser.add_argument("--max-angle", type=float, help="the large-angle filter, in radians")
     parser.add_argument("--smoothing", type=float, help="a Gaussian's sigma, in voxels")
     parser.add_argument("--threshold", type=float, help="zero what is below this share of the peak")

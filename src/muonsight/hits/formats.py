@@ -1,6 +1,5 @@
 """The tables inside each kind of file. A format's library is imported only when it is met."""
 
-import io
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -56,11 +55,9 @@ def table_in_memory(hits: Any) -> Source:
 
 
 def _gzip(path: Path) -> list[Source]:
-    import pyarrow as pa  # its inflation is faster than the standard library's
+    from isal import igzip  # thrice as fast as the standard library's
 
-    return [
-        text_table(str(path), lambda: io.BufferedReader(pa.input_stream(path.open("rb"), "gzip")))
-    ]
+    return [text_table(str(path), partial(igzip.open, path))]
 
 
 def _zip(path: Path) -> list[Source]:

@@ -76,10 +76,14 @@ def find_layouts(hits: HitsLike, scene: Scene) -> list[Layout]:
     return layouts
 
 
-def read_layouts(layouts: Sequence[Layout], scene: Scene) -> Iterator[Hits]:
+def row_count(layouts: Sequence[Layout]) -> int | None:
+    """The rows of all the tables, if that is known without reading them."""
     sizes = [layout.contents.source.rows for layout in layouts]
-    total = None if None in sizes else sum(filter(None, sizes))
-    first_row = lines = 0
+    return None if None in sizes else sum(filter(None, sizes))
+
+
+def read_layouts(layouts: Sequence[Layout], scene: Scene) -> Iterator[Hits]:
+    total, first_row, lines = row_count(layouts), 0, 0
     for layout in layouts:
         source, events = layout.contents.source, layout.contents.events
         naming = layout.contents.naming

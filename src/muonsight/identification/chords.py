@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from muonsight.compiled import kernel
+from muonsight.physics.moments import even_moments
 from muonsight.scene import geometry
 from muonsight.scene.solids import Solid
 from muonsight.tracking.tracks import IN, SLOPE, Tracks
@@ -70,11 +71,9 @@ def _trace(
             owner, depth = geometry.locate(solids, near, count, (x, y, z, slope_x, slope_y))
             depth = min(depth, z - floor)
             if owner != geometry.AIR:
-                first, middle = 0 if owner == named else 3, z - depth / 2 - reference
-                lengths = matters[owner, 0] * depth
-                out[first, i] += lengths
-                out[first + 1, i] += lengths * middle
-                out[first + 2, i] += lengths * (middle**2 + depth**2 / 12)
+                first, top = 0 if owner == named else 3, z - reference
+                for power, moment in enumerate(even_moments(matters[owner, 0], top, top - depth)):
+                    out[first + power, i] += moment
                 out[6, i] += matters[owner, 1] * depth
             x, y, z = x + slope_x * depth, y + slope_y * depth, z - depth
 

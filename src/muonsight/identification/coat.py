@@ -6,6 +6,7 @@ import numpy as np
 
 from muonsight.identification import chords
 from muonsight.identification.specimen import Specimen
+from muonsight.physics.moments import even_moments
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,10 @@ class Coat:
             chords.spans(solid, lines, floor, growth) - np.float32(solid.center[2])
             for growth in (self.thickness, 0.0)
         )
-        # Each wall lies between an outer and an inner face; ∫tⁿ dt is a difference of powers.
-        faces = np.array([outer[0], inner[0], inner[1], outer[1]])
-        signs = np.array([1, -1, 1, -1], np.float32) * np.float32(self.shell / self.thickness)
-        walls = np.array([signs @ faces, signs @ faces**2 / 2, signs @ (faces**2 * faces) / 3])
+        density = np.float32(self.shell / self.thickness)
+        walls = np.add(
+            even_moments(density, outer[0], inner[0]), even_moments(density, inner[1], outer[1])
+        )
 
         heights = (np.ptp(solid.bounds[:, 2]) / 2 + self.gap) * np.array([1, -1])
         sheets = heights ** np.arange(3)[:, None] @ [[self.above], [self.below]]

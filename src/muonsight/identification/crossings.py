@@ -70,13 +70,12 @@ def crossings(tracks: Tracks, specimen: Specimen, momentum: MomentumUse) -> Cros
     )
     rig = rig_moments(scene, solid.center[2]).astype(np.float32)
     bent = deflections(tracks, solid.center[2])
-    products = bent.angle**2, bent.angle * bent.offset, bent.offset**2
     momentum_class, momenta = momentum.encode(tracks, scene)
     path_class = _path_classes(specimen, lines, inside[0])
     muons = Crossings(
         tracks.rows,
         lines,
-        np.array([product[0] + product[1] for product in products]),
+        bent.squares,
         bent.noise,
         inside,
         fixtures + chords.stretch(rig[:, None], lines),

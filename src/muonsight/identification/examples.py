@@ -6,11 +6,10 @@ from contextlib import suppress
 import numpy as np
 
 from muonsight.errors import InputError
-from muonsight.feedback import log
+from muonsight.feedback import log, quietly
 from muonsight.identification.candidates import candidate
 from muonsight.identification.crossings import LONG_PATH
 from muonsight.identification.momentum_use import MomentumUse, choose_momentum_use
-from muonsight.identification.quiet import quietly
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.materials import Material
 from muonsight.scene.detector import Detector
@@ -66,19 +65,16 @@ def momentum_use_for_scene(
     """Bins for the muons recorded behind a middling candidate, and for the hits of `run`."""
     matters = sorted(map(candidate, names), key=lambda matter: matter.radiation_length)
     momenta = simulated(specimen, matters[len(matters) // 2], _MOMENTUM_SAMPLE, 0).momentum
-    hits = (run.sample(1), run.label) if run else ()
-    return choose_momentum_use(bins, specimen.scene, momenta, *hits)
+    return choose_momentum_use(bins, specimen.scene, momenta, run)
 
 
 def momentum_use_for_runs(runs: Sequence[Run], specimen: Specimen, bins: int | None) -> MomentumUse:
     """Bins for all the runs' muons together; the run that says least of momentum has its way."""
-    samples = {run: specimen.crossing(run.sample(_MOMENTUM_SAMPLE)) for run in runs}
-    poorest = min(
-        runs, key=lambda r: (samples[r].momentum is not None, samples[r].momentum_bin is not None)
-    )
-    measured = [tracks.momentum for tracks in samples.values() if tracks.momentum is not None]
+    poorest = min(runs, key=lambda run: ("none", "bins", "exact").index(run.momentum))
+    samples = (specimen.crossing(run.sample(_MOMENTUM_SAMPLE)) for run in runs)
+    measured = [tracks.momentum for tracks in samples if tracks.momentum is not None]
     momenta = np.concatenate(measured) if sum(map(len, measured)) >= FEWEST_LABELLED else None
-    return choose_momentum_use(bins, poorest.scene, momenta, samples[poorest], poorest.label)
+    return choose_momentum_use(bins, poorest.scene, momenta, poorest)
 
 
 def labelled(runs: Sequence[Run], specimen: Specimen, momentum: MomentumUse) -> Iterator[Tracks]:

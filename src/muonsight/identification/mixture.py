@@ -16,6 +16,7 @@ from muonsight.compiled import inline, kernel
 from muonsight.fastmath import exp2
 from muonsight.identification.crossings import Crossings
 from muonsight.physics.highland import path_covariance
+from muonsight.physics.moments import Matrix, mixed_determinant
 
 NODES = 24
 LOG_SCALES = 2.2 * np.sinh(np.linspace(-2.1, 2.1, NODES))  # ±9, closest where most muons are
@@ -68,30 +69,24 @@ class Response:
 @kernel
 def _expect(paths: np.ndarray, kinetic: np.ndarray, sag: float, out: np.ndarray) -> None:
     for i in range(len(kinetic)):
-        moments = np.float64(paths[0, i]), np.float64(paths[1, i]), np.float64(paths[2, i])
+        moments = _matrix(paths, i)
         out[0, i], out[1, i], out[2, i] = path_covariance(moments, kinetic[i], paths[3, i], sag)
 
 
 @inline
-def _mixed_determinant(a: np.ndarray, b: np.ndarray, i: int) -> float:
-    """tr(adj(A) B), which is twice the determinant where A is B."""
-    return (
-        np.float64(a[0, i]) * b[2, i]
-        + np.float64(a[2, i]) * b[0, i]
-        - 2 * np.float64(a[1, i]) * b[1, i]
-    )
+def _matrix(columns: np.ndarray, i: int) -> Matrix:
+    return np.float64(columns[0, i]), np.float64(columns[1, i]), np.float64(columns[2, i])
 
 
 @inline
 def _polynomials(
-    squares: np.ndarray, noise: np.ndarray, expected: np.ndarray, i: int
+    squares: np.ndarray, noises: np.ndarray, expected: np.ndarray, i: int
 ) -> tuple[float, tuple[f32, f32], tuple[f32, f32]]:
     """With C = noise + sM: det C = unit × (d₀ + d₁s + s²), and χ² = unit × (q₀ + q₁s) / det C."""
-    unit = max(
-        _mixed_determinant(expected, expected, i) / 2, 1e-7 * expected[0, i] * expected[2, i]
-    )
-    d = _mixed_determinant(noise, noise, i) / 2, _mixed_determinant(noise, expected, i)
-    q = _mixed_determinant(noise, squares, i), _mixed_determinant(expected, squares, i)
+    seen, noise, matter = _matrix(squares, i), _matrix(noises, i), _matrix(expected, i)
+    unit = max(mixed_determinant(matter, matter) / 2, 1e-7 * matter[0] * matter[2])
+    d = mixed_determinant(noise, noise) / 2, mixed_determinant(noise, matter)
+    q = mixed_determinant(noise, seen), mixed_determinant(matter, seen)
     return unit, (f32(d[0] / unit), f32(d[1] / unit)), (f32(q[0] / unit), f32(q[1] / unit))
 
 

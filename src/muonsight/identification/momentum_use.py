@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from muonsight.errors import InputError
 from muonsight.scene.detector import MAX_MOMENTUM_BINS
 from muonsight.scene.model import Scene
+from muonsight.tracking.momentum import MomentumKind
 from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 Result = TypeVar("Result")
-Kind = Literal["exact", "bins", "none"]
 
 # Exact momenta are still put in classes, finer where energy loss and stopping matter.
 _EXACT_CLASS_SHARES = (0.05, 0.15, 0.4)
@@ -22,7 +22,7 @@ _SHARES = np.linspace(0.0005, 0.9995, 1000)
 
 @dataclass(frozen=True)
 class MomentumUse:
-    kind: Kind
+    kind: MomentumKind
     edges: tuple[float, ...]  # MeV/c, between the classes
     medians: tuple[float, ...]  # MeV/c, of each class
 
@@ -39,28 +39,19 @@ class MomentumUse:
 
     def map(self, run: Run, work: Callable[[Tracks], Result]) -> Iterator[Result]:
         """`run.map`, but it refuses hits that say less about momentum than this needs."""
-
-        def check_and_work(tracks: Tracks) -> Result:
-            self._check(tracks, run.scene, run.label)
-            return work(tracks)
-
-        return run.map(check_and_work)
-
-    def _check(self, tracks: Tracks, scene: Scene, label: str) -> None:
-        if self.kind == "none" or tracks.momentum is not None:
-            return
-        if tracks.momentum_bin is None:
+        if self.kind != "none" and run.momentum == "none":
             raise InputError(
-                f"{label} has no column `p` or `momentum_bin`, but the model uses {self}. Give "
+                f"{run.label} has no column `p` or `momentum_bin`, but the model uses {self}. Give "
                 "hits with momentum, or train with --momentum-bins 0."
             )
-        edges = np.array(scene.detector.momentum_edges)
+        edges = np.array(run.scene.detector.momentum_edges)
         shared = (np.isclose(edges, edge, rtol=1e-3).any() for edge in self.edges)
-        if self.kind == "exact" or not all(shared):
+        if run.momentum == "bins" and (self.kind == "exact" or not all(shared)):
             raise InputError(
-                f"{label} has only `momentum_bin`, by the `momentum_edges` of {scene.label}, but "
-                f"the model uses {self}. Train a model with this scene."
+                f"{run.label} has only `momentum_bin`, by the `momentum_edges` of "
+                f"{run.scene.label}, but the model uses {self}. Train a model with this scene."
             )
+        return run.map(work)
 
     def encode(self, tracks: Tracks, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
         """Each muon's class, and the momentum that stands for it."""
@@ -85,20 +76,16 @@ def check_bins(bins: int | None) -> None:
 
 
 def choose_momentum_use(
-    bins: int | None,
-    scene: Scene,
-    momenta: np.ndarray | None,
-    sample: Tracks | None = None,
-    label: str = "",
+    bins: int | None, scene: Scene, momenta: np.ndarray | None, run: Run | None
 ) -> MomentumUse:
-    """What `--momentum-bins` means for hits like `sample`, or like those that the scene gives.
+    """What `--momentum-bins` means for the hits of `run`, or for those that the scene gives.
 
     Bins are equally likely among `momenta` or, for want of those, in the source's spectrum.
     """
     check_bins(bins)
     own_edges = scene.detector.momentum_edges
-    has_exact = sample is None or sample.momentum is not None
-    has_bins = bool(own_edges) if sample is None else sample.momentum_bin is not None
+    has_exact = run is None or run.momentum == "exact"
+    has_bins = bool(own_edges) if run is None else run.momentum == "bins"
     if momenta is None:
         momenta = scene.source.spectrum().quantiles(_SHARES)
     else:
@@ -107,18 +94,18 @@ def choose_momentum_use(
         return _with_medians("none", (), momenta)
     if has_bins and bins in (None, len(own_edges) + 1):
         return _with_medians("bins", own_edges, momenta)
-    if not has_exact:
+    if run and not has_exact:
         cure = f"{len(own_edges) + 1}, its own number of bins" if has_bins else "0"
         raise InputError(
-            f"{label} has no column `p` to part into {bins} bins. Leave out --momentum-bins, or "
-            f"give {cure}."
+            f"{run.label} has no column `p` to part into {bins} bins. Leave out --momentum-bins, "
+            f"or give {cure}."
         )
     if bins is None:
         return _with_medians("exact", tuple(np.quantile(momenta, _EXACT_CLASS_SHARES)), momenta)
     return _with_medians("bins", tuple(np.quantile(momenta, np.arange(1, bins) / bins)), momenta)
 
 
-def _with_medians(kind: Kind, edges: tuple[float, ...], momenta: np.ndarray) -> MomentumUse:
+def _with_medians(kind: MomentumKind, edges: tuple[float, ...], momenta: np.ndarray) -> MomentumUse:
     below = np.r_[0, np.interp(edges, momenta, _SHARES), 1]
     medians = np.interp((below[1:] + below[:-1]) / 2, _SHARES, momenta)
     medians = medians.clip(np.r_[0, edges], np.r_[edges, np.inf])

@@ -25,7 +25,6 @@ from muonsight.tracking.run import Run
 _POOL_MUONS, _SEARCH_MUONS, _FEWEST_MUONS = 120_000, 40_000, 100
 _BLOCK = 1000  # rows; a large pool is thinned in blocks, so that short scans stay whole
 _THIN_COAT_PRIOR = 1.0  # log-likelihood that each factor e of (1 + radiation lengths) must earn
-_PRESENT = 0.005  # the least share of the pool that counts
 _HARDENING = {"none": 0.03, "bins": 0.005, "exact": 0.0}  # of ln λ a radiation length, one sigma
 _PRESENT = 0.005  # the least share of the pool that counts
 _SHAPE_WORK = 500_000  # muons × candidates in each trial of a shape

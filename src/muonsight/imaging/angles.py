@@ -36,5 +36,5 @@ def angle_limit(run: Run) -> float:
     """The plane angle above which a deflection is taken for a single hard scatter."""
     sample = run.sample(_SAMPLE)
     angles = plane_angles(sample) * momentum_factors(sample, run.scene)
-    floor = _LOWEST_LIMIT_WITH_MOMENTUM if sample.has_momentum else _LOWEST_LIMIT
+    floor = _LOWEST_LIMIT if run.momentum == "none" else _LOWEST_LIMIT_WITH_MOMENTUM
     return max(float(np.quantile(angles, _KEPT_SHARE)), floor)

@@ -15,15 +15,13 @@ import numpy as np
 from muonsight.cluster import Cluster
 from muonsight.errors import InputError
 from muonsight.feedback import log
-from muonsight.tracking.curves import block_type
+from muonsight.imaging.bends import BENDS, bend, bends_of
 
 if TYPE_CHECKING:
     from distributed import Future
 
 Result = TypeVar("Result")
 
-_BEND_FIELDS = ["middle", "width"]
-BENDS = block_type(_BEND_FIELDS)
 _PIECE = 512  # blocks sent to a worker at once: about 11 MB
 _ATTEMPTS = 5
 
@@ -78,7 +76,7 @@ class ClusterBlocks:
             for address, piece in zip(addresses, np.array_split(turn, len(addresses)), strict=True):
                 sent = self.cluster.client.scatter(piece, address, direct=True, hash=False)
                 self._pieces.append(sent)
-                bends.append(_bends_of(piece))
+                bends.append(bends_of(piece))
         self._starts = np.cumsum([len(each) for each in bends])
         return np.concatenate(bends)
 
@@ -107,10 +105,6 @@ def _regrouped(parts: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
         yield np.concatenate(waiting)
 
 
-def _bends_of(blocks: np.ndarray) -> np.ndarray:
-    return blocks[_BEND_FIELDS].astype(BENDS)
-
-
 def _on_worker(
     work: Callable[..., Any],
     picks: list[np.ndarray],
@@ -119,5 +113,5 @@ def _on_worker(
     *pieces: np.ndarray,
 ) -> tuple[Any, np.ndarray]:
     blocks = np.concatenate([piece[pick] for piece, pick in zip(pieces, picks, strict=True)])
-    blocks[_BEND_FIELDS] = bends
-    return work(blocks, *columns), _bends_of(blocks)
+    bend(blocks, slice(None), bends)
+    return work(blocks, *columns), bends_of(blocks)

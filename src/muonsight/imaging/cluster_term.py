@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from muonsight.cluster import worker_threads
-from muonsight.imaging.cluster_blocks import BENDS, Replies
+from muonsight.imaging.cluster_blocks import Replies
 from muonsight.imaging.data_term import DataTerm, Gradient
 from muonsight.imaging.lattice import Lattice
 from muonsight.imaging.likelihood import Rig
@@ -28,16 +28,11 @@ class ClusterTerm(DataTerm):
     """Each worker answers for its own muons, with a `DataTerm`, and the answers are joined."""
 
     store: ClusterStore
-    _moved = np.empty(0, np.int64), np.empty(0, BENDS)
 
     def judge(self, chosen: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         order, answers = self._ask_and_move(DataTerm.judge, chosen, roots)
         costs, slopes = (np.concatenate(parts)[order] for parts in zip(*answers, strict=True))
         return costs, slopes
-
-    def follow(self) -> None:
-        chosen, bends = self._moved
-        self.store.blocks[chosen] = bends
 
     def gradient(
         self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None
@@ -61,7 +56,7 @@ class ClusterTerm(DataTerm):
         if self.paths_follow:
             self.follow()
         replies = self._ask(question, chosen, *more)
-        self._moved = chosen, replies.bends
+        self.next_bends = chosen, replies.bends
         return replies.order, replies.answers
 
     def _ask(

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from muonsight.imaging.bends import BENDS, bend, find_bends
 from muonsight.imaging.lattice import Lattice
-from muonsight.imaging.likelihood import evaluate, follow_matter
+from muonsight.imaging.likelihood import evaluate
 from muonsight.imaging.muon_store import MuonStore
 from muonsight.imaging.projector import MOMENT_FIELDS, MOMENTS, back, forward
 from muonsight.threads import Team
@@ -23,7 +24,7 @@ class DataTerm:
     ) -> None:
         self.store, self.lattice, self.team = store, lattice, team
         self.paths_follow = paths_follow
-        self._last_seen = np.empty(0, np.int64), np.empty(0, MOMENTS)
+        self.next_bends = np.empty(0, np.int64), np.empty(0, BENDS)
 
     def judge(self, chosen: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each muon's cost, and its derivatives in the moments."""
@@ -32,20 +33,21 @@ class DataTerm:
             # Only now, since the last gradient had to go back along the paths that it came from.
             self.follow()
         costs = np.empty((len(chosen), LANES), np.float32)
-        moments, slopes = np.empty((2, len(chosen)), MOMENTS)
+        slopes, bends = np.empty(len(chosen), MOMENTS), np.empty(len(chosen), BENDS)
 
         def work(part: range) -> None:
             mine = slice(part.start, part.stop)
-            forward(blocks, chosen[mine], self.lattice, roots, moments[mine])
-            evaluate(blocks, chosen[mine], moments[mine], rig, slopes[mine], costs[mine])
+            forward(blocks, chosen[mine], self.lattice, roots, slopes[mine])
+            find_bends(blocks, chosen[mine], slopes[mine], rig.height, bends[mine])
+            evaluate(blocks, chosen[mine], rig, slopes[mine], costs[mine])
 
         self.team.share(work, len(chosen))
-        self._last_seen = chosen, moments
+        self.next_bends = chosen, bends
         return costs, slopes
 
     def follow(self) -> None:
         """Bend the paths that were last judged, by the matter that they met."""
-        follow_matter(self.store.blocks, *self._last_seen, self.store.rig)
+        bend(self.store.blocks, *self.next_bends)
 
     def gradient(
         self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None

@@ -4,13 +4,14 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from muonsight.feedback import report_progress
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.descent import Descent
-from muonsight.imaging.lattice import Lattice, lattice_for
+from muonsight.imaging.lattice import Lattice, lattice_for, rim_to_planes
 from muonsight.imaging.prior import edge_prior
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES
@@ -21,12 +22,18 @@ _WEIGHT, _TYPICAL_MUONS = 1.15, 150  # nats per √(1/m) and voxel face, at so m
 _WORTH_OF_MOMENTUM = 4  # muons without it that tell as much as one with it
 _DENSE = 6.0  # √(1/m); see `EdgePrior`
 _START, _START_IN_RIM = 2.0, 0.3  # √(1/m)
-_RATE, _LAST_RATE = 0.25, 0.025
+_GRADIENT_FLOOR = 0.02  # under Adam's divisor, for all the muons of a typical exposure
+
+# The schedule. A ramp is the steps at which a change starts and ends.
+_FIRST_STEPS, _TRIAL, _CHECK, _MOST_CHECKS = 736, 48, 32, 6
+_VOLUME_FIRST = 100  # steps before the layers above and below the volume may take up matter
+_RATES, _WARMING, _COOLING = (0.25, 0.025), 10, (384, _FIRST_STEPS + _TRIAL)
 # Level faces start out cheap. Otherwise thin plates are smeared over all heights, where the
 # data's weak pull in depth can no longer gather them.
-_FIRST_LEVEL_WEIGHT, _LEVEL_WEIGHT = 0.018, 0.55
-_EXPLORE, _TRIAL, _ANNEAL, _CHECK, _MOST_CHECKS = 384, 48, 352, 32, 6  # in steps
-_VOLUME_FIRST = 100  # steps before the layers above and below the volume may take up matter
+_LEVEL_WEIGHTS, _RAISING = (0.018, 0.55), (288, 608)
+
+_LADDERS = (2, 4), (1 / 2, 1 / 4)  # of stiffness
+_MOST_STEPS = _FIRST_STEPS + 4 * _TRIAL + _MOST_CHECKS * _CHECK
 _HELD_OUT = 10  # one block in this many judges the weight
 _SIGNIFICANT = 2.0
 _SETTLED = 0.02  # relative change between two checks
@@ -50,12 +57,9 @@ def fit_lattice(scene: Scene, muons: int) -> Lattice:
     return lattice_for(volume, split, rim_to_planes(scene))
 
 
-def rim_to_planes(scene: Scene) -> np.ndarray:
-    """Two layers below the volume and two above, to take up matter that lies outside it."""
-    volume = scene.region
-    bottom = volume.bounds[0, 2]
-    gaps = np.array([bottom - scene.gap[1], scene.gap[0] - bottom - volume.shape[2] * volume.voxel])
-    return np.outer(gaps.clip(1e-3 * volume.voxel), [0.5, 0.5])
+def _ramp(step: int, during: tuple[int, int], values: tuple[float, float]) -> float:
+    """A value that goes geometrically from the first to the second."""
+    return math.exp(np.interp(step, during, np.log(values)))
 
 
 class _Course:
@@ -78,39 +82,30 @@ class _Course:
         image[lattice.rim_layers : -lattice.rim_layers] = _START
         share = min(self.subset / self.data.store.count, 1)
         prior = edge_prior(lattice.shape, _DENSE * min(self.exposure, 1) ** 0.5)
-        return Descent(image, prior, 0.02 * math.sqrt(self.exposure * share) / self.split)
+        floor = _GRADIENT_FLOOR * math.sqrt(self.exposure * share) / self.split
+        return Descent(image, prior, floor)
 
     def seen(self, fit: Descent) -> np.ndarray:
         return fit.image if self.background is None else np.sqrt(fit.image**2 + self.background)
 
     def subsets(self, blocks: np.ndarray, seed: int) -> Iterator[np.ndarray]:
         """Endless subsets that use every block once in each pass."""
-        random, count = (
-            np.random.default_rng(seed),
-            max(round(len(blocks) * LANES / self.subset), 1),
-        )
+        random = np.random.default_rng(seed)
+        count = max(round(len(blocks) * LANES / self.subset), 1)
         while True:
             yield from map(np.sort, np.array_split(random.permutation(blocks), count))
 
     def advance(self, fit: Descent, blocks: np.ndarray, steps: int) -> None:
-        subsets = self.subsets(blocks, seed=fit.count)
-        for _ in range(steps):
-            chosen = next(subsets)
-            cooled = np.clip((fit.count - _EXPLORE) / (_ANNEAL + _TRIAL), 0, 1)
-            rate = _RATE * min((fit.count + 1) / 10, 1) * (_LAST_RATE / _RATE) ** cooled
-            raised = np.clip(fit.count / _EXPLORE * 1.2 - 0.9, 0, 1)
-            level = _FIRST_LEVEL_WEIGHT * (_LEVEL_WEIGHT / _FIRST_LEVEL_WEIGHT) ** raised
+        for chosen in islice(self.subsets(blocks, seed=fit.count), steps):
+            rate = _ramp(fit.count, _COOLING, _RATES) * min((fit.count + 1) / _WARMING, 1)
             upright = self.weight * len(chosen) / len(self.data.store.blocks) / self.split
+            level = upright * _ramp(fit.count, _RAISING, _LEVEL_WEIGHTS) / self.split
             if fit.count < _VOLUME_FIRST:
                 rim = self.data.lattice.rim_layers
                 fit.image[:rim] = fit.image[-rim:] = _START_IN_RIM
             gradient = self.data.gradient(chosen, self.seen(fit))
-            fit.step(
-                gradient, rate, (upright, upright, upright * level / self.split), self.data.team
-            )
-            report_progress(
-                "Fitting", self.done, _EXPLORE + 4 * _TRIAL + _ANNEAL + _MOST_CHECKS * _CHECK
-            )
+            fit.step(gradient, rate, (upright, upright, level), self.data.team)
+            report_progress("Fitting", self.done, _MOST_STEPS)
             self.done += 1
 
     def held_out_costs(self, fit: Descent, blocks: np.ndarray) -> np.ndarray:
@@ -127,13 +122,14 @@ class _Course:
             return branch, self.held_out_costs(branch, held)
 
         best, costs = trial(1)
-        for ladder in ((2, 4), (1 / 2, 1 / 4)):
-            for stiffness in ladder if best.stiffness == 1 else ():
-                rival, rival_costs = trial(stiffness)
+        for ladder in _LADDERS:
+            for rival, rival_costs in map(trial, ladder):
                 gain = (costs - rival_costs).astype(float)
                 if gain.sum() <= _SIGNIFICANT * gain.std() * math.sqrt(len(gain)):
                     break
                 best, costs = rival, rival_costs
+            if best.stiffness != 1:
+                break
         return best
 
 
@@ -142,7 +138,7 @@ def fit_image(data: DataTerm, background: np.ndarray | None = None) -> Fit:
     course, blocks = _Course(data, background), np.arange(len(data.store.blocks))
     is_held = blocks % _HELD_OUT == _HELD_OUT - 1
     fit = course.start()
-    course.advance(fit, blocks[~is_held], _EXPLORE + _ANNEAL)
+    course.advance(fit, blocks[~is_held], _FIRST_STEPS)
     if is_held.any():
         fit = course.choose_stiffness(fit, blocks[~is_held], blocks[is_held])
     for _ in range(_MOST_CHECKS):

@@ -5,21 +5,13 @@ import numpy as np
 from muonsight.compiled import kernel
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import material
+from muonsight.physics.moments import carried, even_moments
 from muonsight.physics.typical_matter import light_matter_strength, strength, strength_table
 from muonsight.scene import geometry
 from muonsight.scene.model import Scene
 from muonsight.table_files import Columns
 from muonsight.tracking.curves import LANES, to_blocks
-from muonsight.tracking.matter import (
-    BOTTOM,
-    DENSITY,
-    LOSS,
-    TOP,
-    Matter,
-    matter_of,
-    moments_between,
-    trace,
-)
+from muonsight.tracking.matter import BOTTOM, DENSITY, LOSS, TOP, Matter, matter_of, trace
 
 _PIECES = 3  # straight pieces that stand for a curved path
 _SAMPLES = 8  # along each level edge of a voxel
@@ -41,14 +33,11 @@ def _sum_moments(
 ) -> None:
     for muon in range(out.shape[1]):
         for segment in scratch[1][: trace(matter, blocks[muon // LANES], muon % LANES, *scratch)]:
-            for power, moment in enumerate(
-                moments_between(segment[DENSITY], segment[TOP], segment[BOTTOM])
-            ):
+            density, depth = segment[DENSITY], segment[TOP] - segment[BOTTOM]
+            for power, moment in enumerate(even_moments(density, segment[TOP], segment[BOTTOM])):
                 out[power, muon] += moment
-            out[3, muon] += segment[LOSS] * (segment[TOP] - segment[BOTTOM])
-            out[4, muon] += (
-                segment[DENSITY] ** 1.5 * MM_PER_M**0.5 * (segment[TOP] - segment[BOTTOM])
-            )
+            out[3, muon] += segment[LOSS] * depth
+            out[4, muon] += density * np.sqrt(density * MM_PER_M) * depth
         own = np.sqrt(strength(table, out[0, muon], out[4, muon] / (out[0, muon] + 1e-12)))
         for row in (0, 1, 2, 4):
             out[row, muon] *= own
@@ -72,7 +61,7 @@ def fixed_moments(curves: Columns, matter: Matter, rig: np.ndarray) -> np.ndarra
         zeroth, first, second = out[:3]
         spread = np.sqrt(np.maximum(zeroth * second - first**2, 0)) / np.maximum(zeroth, 1e-12)
         sunk = np.log1p(out[3] * curves["slowness"]).clip(max=1.5) / 3**0.5 * spread
-        out[1:3] = first - sunk * zeroth, second - sunk * (2 * first - sunk * zeroth)
+        out[1:3] = carried(out[:3], -sunk)[1:]
     out[:3] += (rig * light_matter_strength(rig[0]) ** 0.5).astype(np.float32)[:, None]
     return out
 

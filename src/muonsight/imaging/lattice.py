@@ -6,6 +6,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from muonsight.compiled import inline
+from muonsight.scene.model import Scene
 from muonsight.scene.volume import Volume
 
 
@@ -51,6 +52,14 @@ def lattice_for(volume: Volume, split: int = 1, rim: np.ndarray | None = None) -
     columns, rows = (count * split + 2 for count in volume.shape[:2])
     corner = f32(low[0] - cell), f32(low[1] - cell)
     return Lattice(*corner, f32(1 / cell), columns, rows, faces.astype(f32), rim.shape[1], split)
+
+
+def rim_to_planes(scene: Scene) -> np.ndarray:
+    """Two layers below the volume and two above, to take up matter that lies outside it."""
+    volume = scene.region
+    bottom = volume.bounds[0, 2]
+    gaps = np.array([bottom - scene.gap[1], scene.gap[0] - bottom - volume.shape[2] * volume.voxel])
+    return np.outer(gaps.clip(1e-3 * volume.voxel), [0.5, 0.5])
 
 
 @inline

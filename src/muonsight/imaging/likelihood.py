@@ -14,20 +14,20 @@ from numpy import float32 as f32
 
 from muonsight.compiled import inline, kernel
 from muonsight.fastmath import exp2, log2
+from muonsight.imaging.bends import centre_and_spread
 from muonsight.physics.constants import HIGHLAND_KICK
+from muonsight.physics.moments import Matrix, carried, mixed_determinant
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, scale_nodes
 from muonsight.physics.typical_matter import heaviness, strength
-from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
+from muonsight.tracking.curves import LANES, NOWHERE, Block, block_type, incoming_at
 
 MRAD2 = 1e6  # in one rad²
-Matrix = tuple[f32, f32, f32]  # symmetric: angle², angle × offset, offset²
 
 STRAY_CHI2 = 68.0  # over both projections: beyond it a node has no density
 _LOG2_E = 1 / math.log(2)
 # Rows that are no one muon's track. Their density is that of a Gaussian of 0.3 rad and 100 mm.
 _STRAY_DENSITY = 1e-3 / (300**2 * 100e3**2)
 _LEAST_ACCEPTANCE = 0.02
-_AIR_PATH_WEIGHT = 1e-3  # radiation lengths, spread over the volume, that steady the path in air
 _SCRATCH = np.dtype(
     block_type(["m0", "m1", "m2", "loss", "secant", "gain", "root", "strength"]).descr
     + block_type(["density", "a", "b", "c", "kept", "kept_slope"]).descr
@@ -49,12 +49,6 @@ class Rig(NamedTuple):
 
 
 @inline
-def _cross(a: Matrix, b: Matrix) -> f32:
-    """tr(adj(a) b). It is twice the determinant when the two are the same."""
-    return a[0] * b[2] + a[2] * b[0] - f32(2) * a[1] * b[1]
-
-
-@inline
 def _matrices(muons: Block, work: Block, i: int) -> tuple[Matrix, Matrix, Matrix]:
     """M, E and the sum over both projections of the deflection's outer product."""
     return (
@@ -65,16 +59,10 @@ def _matrices(muons: Block, work: Block, i: int) -> tuple[Matrix, Matrix, Matrix
 
 
 @inline
-def _centre_and_spread(zeroth: f32, first: f32, second: f32) -> tuple[f32, f32]:
-    centre = first / zeroth
-    return centre, f32(math.sqrt(max(second / zeroth - centre * centre, f32(1e-3))))
-
-
-@inline
 def _fixed_matter(muons: Block, sums: Block, i: int) -> Matrix:
     """The background's moments, as two sheets that scatter more below the image's matter."""
-    centre, spread = _centre_and_spread(muons.zeroth[i], muons.first[i], muons.second[i])
-    middle, depth = _centre_and_spread(sums.zeroth[i] + f32(1e-9), sums.first[i], sums.second[i])
+    centre, spread = centre_and_spread(muons.zeroth[i], muons.first[i], muons.second[i])
+    middle, depth = centre_and_spread(sums.zeroth[i] + f32(1e-9), sums.first[i], sums.second[i])
     loss = sums.loss[i] * muons.slowness[i]
     tilt, half = loss / (f32(1) + loss), muons.zeroth[i] * f32(0.5)
     high, low, per_mm = centre + spread, centre - spread, f32(1 / math.sqrt(3)) / depth
@@ -120,13 +108,13 @@ def _add_node(muons: Block, work: Block, node: int, weight: f32) -> None:
         matter, noise, seen = _matrices(muons, work, i)
         s = work.scales[node, i]
         # Rounding must not take a determinant below zero where the matter is one thin sheet.
-        matter_det = max(_cross(matter, matter) * f32(0.5), f32(1e-6) * matter[0] * matter[2])
-        inverse = f32(1) / (
-            _cross(noise, noise) * f32(0.5) + s * (_cross(noise, matter) + s * matter_det)
+        matter_det = max(
+            mixed_determinant(matter, matter) * f32(0.5), f32(1e-6) * matter[0] * matter[2]
         )
-        half_chi2 = max(
-            (_cross(noise, seen) + s * _cross(matter, seen)) * inverse * f32(0.5), f32(0)
-        )
+        noise_det = mixed_determinant(noise, noise) * f32(0.5)
+        inverse = f32(1) / (noise_det + s * (mixed_determinant(noise, matter) + s * matter_det))
+        chi2 = (mixed_determinant(noise, seen) + s * mixed_determinant(matter, seen)) * inverse
+        half_chi2 = max(chi2 * f32(0.5), f32(0))
         density = weight * inverse * exp2(max(-half_chi2 * f32(_LOG2_E), f32(-50)))
         density = density if half_chi2 < f32(STRAY_CHI2 / 2) else f32(0)
         work.density[i] += density
@@ -155,18 +143,12 @@ def _between(aim: f32, low: f32, high: f32, variance: f32) -> tuple[f32, f32]:
 
 
 @inline
-def _spread_at(matrix: Matrix, lever: f32) -> f32:
-    """The variance of the offset, a distance `lever` further along the path."""
-    return matrix[2] + lever * (f32(2) * matrix[1] + lever * matrix[0])
-
-
-@inline
 def _add_acceptance(muons: Block, work: Block, rig: Rig, node: int, weight: f32) -> None:
     for i in range(LANES):
         matter, noise, _ = _matrices(muons, work, i)
         lever = -rig.last_plane * work.secant[i]
-        scattered = work.scales[node, i] * _spread_at(matter, lever)
-        variance = (scattered + _spread_at(noise, lever)) * f32(1 / MRAD2)
+        scattered = work.scales[node, i] * carried(matter, lever)[2]
+        variance = (scattered + carried(noise, lever)[2]) * f32(1 / MRAD2)
         x, y = incoming_at(muons, i, rig.last_plane)
         slope_x, slope_y = muons.slope_x[i], muons.slope_y[i]
         in_x, dx = _between(x, rig.low_x, rig.high_x, variance * (f32(1) + slope_x * slope_x))
@@ -175,30 +157,19 @@ def _add_acceptance(muons: Block, work: Block, rig: Rig, node: int, weight: f32)
         work.kept_slope[i] += weight * (dx * in_y + in_x * dy) * work.scales[node, i] / variance
 
 
-@inline
-def _follow_matter(muons: Block, sums: Block, rig: Rig) -> None:
-    """Bend each path where its matter is: through a slab with the same mean and spread."""
-    for i in range(LANES):
-        total = sums.zeroth[i] + muons.zeroth[i] + f32(_AIR_PATH_WEIGHT)
-        second = sums.second[i] + muons.second[i] + f32(_AIR_PATH_WEIGHT / 12) * rig.height**2
-        middle, spread = _centre_and_spread(total, sums.first[i] + muons.first[i], second)
-        muons.middle[i], muons.width[i] = middle, f32(math.sqrt(12)) * spread
-
-
 @kernel
 def _evaluate(
     blocks: np.ndarray,
     chosen: np.ndarray,
-    moments: np.ndarray,
     rig: Rig,
     scratch: np.ndarray,
-    slopes: np.ndarray,
+    moments: np.ndarray,
     costs: np.ndarray,
 ) -> None:
     work = scratch[0]
     for slot in range(len(chosen)):
-        muons, out = blocks[chosen[slot]], slopes[slot]
-        _gather_matter(muons, moments[slot], rig, work)
+        muons, sums = blocks[chosen[slot]], moments[slot]
+        _gather_matter(muons, sums, rig, work)
         for i in range(LANES):
             work.a[i] = work.b[i] = work.c[i] = work.kept_slope[i] = 0
             work.density[i], work.kept[i] = _STRAY_DENSITY, _LEAST_ACCEPTANCE
@@ -208,7 +179,7 @@ def _evaluate(
         cost = costs[slot]
         for i in range(LANES):
             matter, noise, seen = _matrices(muons, work, i)
-            real = f32(1) if muons.x[i] < f32(1e7) else f32(0)
+            real = f32(1) if muons.x[i] < f32(NOWHERE / 10) else f32(0)
             share, secant = real / work.density[i], work.secant[i]
             a, b, c = work.a[i] * share, work.b[i] * share, work.c[i] * share
             escape = real * work.kept_slope[i] * f32(1 / MRAD2) / work.kept[i]
@@ -217,27 +188,14 @@ def _evaluate(
             d1 = f32(2) * (escape * lever - a * noise[1] - b * matter[1] - c * seen[1])
             d2 = a * noise[0] + b * matter[0] + c * seen[0] + escape
             gain = work.strength[i] * secant
-            out.zeroth[i], out.first[i], out.second[i] = (
-                d0 * gain,
-                d1 * gain * secant,
-                d2 * gain * secant**2,
-            )
+            sums.zeroth[i] = d0 * gain
+            sums.first[i] = d1 * gain * secant
+            sums.second[i] = d2 * gain * secant**2
             cost[i] = real * (log2(work.kept[i]) - log2(work.density[i])) / f32(_LOG2_E)
 
 
 def evaluate(
-    blocks: np.ndarray,
-    chosen: np.ndarray,
-    moments: np.ndarray,
-    rig: Rig,
-    slopes: np.ndarray,
-    costs: np.ndarray,
+    blocks: np.ndarray, chosen: np.ndarray, rig: Rig, moments: np.ndarray, costs: np.ndarray
 ) -> None:
-    """Fill in each muon's negative log-likelihood, and its slopes in the projector's moments."""
-    _evaluate(blocks, chosen, moments, rig, np.empty(1, _SCRATCH), slopes, costs)
-
-
-@kernel
-def follow_matter(blocks: np.ndarray, chosen: np.ndarray, moments: np.ndarray, rig: Rig) -> None:
-    for slot in range(len(chosen)):
-        _follow_matter(blocks[chosen[slot]], moments[slot], rig)
+    """Fill in each muon's negative log-likelihood. Its slopes take the place of the moments."""
+    _evaluate(blocks, chosen, rig, np.empty(1, _SCRATCH), moments, costs)

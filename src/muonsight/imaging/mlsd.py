@@ -14,9 +14,8 @@ from numpy import float32 as f32
 from muonsight.feedback import report_progress
 from muonsight.imaging.cluster_term import data_term
 from muonsight.imaging.crossings import count_crossings
-from muonsight.imaging.fit import rim_to_planes
 from muonsight.imaging.known_matter import known_image
-from muonsight.imaging.lattice import lattice_for
+from muonsight.imaging.lattice import lattice_for, rim_to_planes
 from muonsight.imaging.likelihood import STRAY_CHI2
 from muonsight.imaging.muon_store import store_muons
 from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, Settings

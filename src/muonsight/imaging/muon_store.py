@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import chain
 
 import numpy as np
 
+from muonsight.hits.reading import row_count
 from muonsight.imaging.cluster_blocks import ClusterBlocks
 from muonsight.imaging.known_matter import fixed_moments, known_matter
 from muonsight.imaging.likelihood import MRAD2, Rig
@@ -26,7 +28,7 @@ from muonsight.tracking.tracks import IN, OUT, Tracks
 # Perfect tracks would let the fit lean on the faint scattering in air and planes, which no scene
 # describes that well. So a variance this large, in rad² and mm², is added to data and model alike.
 _BLUR = (0.2e-3**2, 0.0, 0.05**2)
-_STRETCH = 1024  # blocks
+_STRETCH, _MOST_RESERVED = 1024, 2**17  # blocks
 
 
 @dataclass(frozen=True)
@@ -59,18 +61,26 @@ class ClusterStore(MuonStore):
 
 def store_muons(run: Run, most: int | None = None) -> MuonStore:
     """Keep the muons that cross the volume, up to `most`. The input's batches leave no trace."""
-    mixture = mixture_for(run.sample(1), run.scene)
+    mixture = mixture_for(run.momentum, run.scene)
     read, rig = partial(_read_blocks, run, mixture, most), _rig(run.scene, mixture)
     if run.cluster:
         remote = ClusterBlocks(run.cluster, read)
         (count,) = remote.apply(_muons_in, np.array([len(remote.bends) - 1])).answers
         return ClusterStore(remote.bends, LANES * (len(remote.bends) - 1) + count, rig, remote)
-    parts = read()
-    blocks = next(parts).copy()
-    for part in parts:
-        blocks.resize(len(blocks) + len(part), refcheck=False)  # in place: the peak is not doubled
-        blocks[len(blocks) - len(part) :] = part
+    blocks = _joined(read(), (row_count(run.layouts) or 0) // LANES + 1)
     return MuonStore(blocks, _muons_in(blocks), rig)
+
+
+def _joined(parts: Iterator[np.ndarray], expected: int) -> np.ndarray:
+    """Join arrays in place, so that the peak is not doubled. Room that stays unused is free."""
+    first, filled = next(parts), 0
+    blocks = np.empty(min(expected, _MOST_RESERVED), first.dtype)
+    for part in chain([first], parts):
+        blocks.resize(max(len(blocks), filled + len(part)), refcheck=False)
+        blocks[filled : filled + len(part)] = part
+        filled += len(part)
+    blocks.resize(filled, refcheck=False)
+    return blocks
 
 
 def _muons_in(blocks: np.ndarray) -> int:
@@ -120,8 +130,7 @@ def _columns(scene: Scene, mixture: Mixture, known: Matter, tracks: Tracks) -> C
     columns |= dict(zip(MOMENT_FIELDS, background, strict=True))
 
     seen = deflections(tracks, volume.center[2])
-    products = (seen.angle**2, seen.angle * seen.offset, seen.offset**2)
-    for term in range(3):
-        columns[f"seen_{term}"] = (products[term].sum(axis=0) + 2 * _BLUR[term]) * MRAD2
+    for term, squares in enumerate(seen.squares):
+        columns[f"seen_{term}"] = (squares + 2 * _BLUR[term]) * MRAD2
         columns[f"noise_{term}"] = (seen.noise[term] + _BLUR[term]) * MRAD2
     return {"label": momentum_labels(tracks, mixture)} | columns

@@ -35,7 +35,7 @@ def _record(curves: Block, i: int, lattice: Lattice, x: f32, y: f32, z: f32, out
 
 
 @inline
-def bend_at_closest_approach(curves: Block, i: int, height: f32) -> None:
+def _bend_at_closest_approach(curves: Block, i: int, height: f32) -> None:
     """Turn a path into PoCA's two segments."""
     curves.middle[i], curves.width[i] = height if abs(height) < f32(1e8) else f32(0), f32(THINNEST)
 
@@ -48,7 +48,7 @@ def _poca(blocks: np.ndarray, lattice: Lattice, vertices: np.ndarray) -> None:
             x, y, z = closest_approach(curves, i)
             _record(curves, i, lattice, x, y, z, out)
             out.length[i] = f32(1) / lattice.per_mm
-            bend_at_closest_approach(curves, i, z)
+            _bend_at_closest_approach(curves, i, z)
 
 
 def poca_vertices(blocks: np.ndarray, lattice: Lattice) -> np.ndarray:

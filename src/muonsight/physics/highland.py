@@ -1,4 +1,8 @@
-"""Highland's estimate of a path's scattering, for where its materials are not all known."""
+"""Highland's estimate of a path's scattering.
+
+It is the yardstick against which a likelihood model learns its weights, so stored models depend on
+it. Imaging learns nothing, and needs the closer figures of `typical_matter`.
+"""
 
 import math
 
@@ -8,6 +12,7 @@ from muonsight.compiled import inline
 from muonsight.fastmath import log2
 from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.kinematics import p_beta
+from muonsight.physics.moments import carried
 
 _LEAST_KEPT = 0.1  # share of its energy that a muon which was seen to leave is taken to keep
 
@@ -32,8 +37,5 @@ def path_covariance(
     scale = (HIGHLAND_KICK * (1 + 0.038 * _ln(lengths))) ** 2 / (before * after)
     length = math.sqrt(12 * max(second * lengths - first**2, 0.0)) / lengths
     sunk = min(sag * _ln(before / after) / 6, 0.4) * length
-    return (
-        scale * lengths,
-        scale * (first - sunk * lengths),
-        scale * (second - sunk * (2 * first - sunk * lengths)),
-    )
+    angle, shared, offset = carried(moments, -sunk)
+    return scale * angle, scale * shared, scale * offset

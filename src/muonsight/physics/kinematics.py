@@ -3,29 +3,29 @@
 from typing import TypeVar
 
 import numpy as np
-from numba.extending import register_jitable
 
+from muonsight.compiled import formula
 from muonsight.physics.constants import MUON_MASS
 
 Values = TypeVar("Values", float, np.ndarray)
 
 
-@register_jitable
+@formula
 def kinetic_energy(momentum: Values) -> Values:
     return np.sqrt(momentum * momentum + MUON_MASS**2) - MUON_MASS
 
 
-@register_jitable
+@formula
 def momentum_of(kinetic: Values) -> Values:
     return np.sqrt(kinetic * (kinetic + 2 * MUON_MASS))
 
 
-@register_jitable
+@formula
 def p_beta(kinetic: Values) -> Values:
     """Momentum times speed, to which scattering angles are inversely proportional."""
     return kinetic * (kinetic + 2 * MUON_MASS) / (kinetic + MUON_MASS)
 
 
-@register_jitable
+@formula
 def beta_squared(kinetic: Values) -> Values:
     return p_beta(kinetic) / (kinetic + MUON_MASS)

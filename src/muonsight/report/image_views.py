@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 
+from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import material
 from muonsight.report.markup import Html, json_script, tag
 from muonsight.report.meshes import level_surface, solid_edges
@@ -19,7 +20,6 @@ from muonsight.scene.model import Scene
 
 Found = Mapping[str, Any]  # one of the `objects` of results.json
 
-_MM_PER_M = 1000.0
 _MOST_FACES, _MOST_VOXELS = 30_000, 4_000_000  # what a browser draws and loads at ease
 _TRANSLUCENT = 0.2
 _LANDMARKS = ("water", "concrete", "Ti", "Fe", "Ag", "Pb", "U")
@@ -75,7 +75,7 @@ def _add_object(space: Space, image: xr.Dataset, objects: Sequence[Found], numbe
 
 
 def _density(found: Found) -> float:
-    return _MM_PER_M / found["radiation_length"]
+    return MM_PER_M / found["radiation_length"]
 
 
 def _span(found: Found, margin: float) -> dict[str, slice]:
@@ -143,7 +143,7 @@ def _landmarks(variable: xr.DataArray) -> list[tuple[float, str]]:
     """Some materials' places on the scale, if it is one of 1/X0."""
     if variable.name != "density" or variable.attrs.get("units") != "1/m":
         return []
-    return [(_MM_PER_M / material(name).radiation_length, name) for name in _LANDMARKS]
+    return [(MM_PER_M / material(name).radiation_length, name) for name in _LANDMARKS]
 
 
 def _top_of_scale(variable: xr.DataArray, objects: Sequence[Found]) -> float:

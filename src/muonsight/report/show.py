@@ -10,6 +10,7 @@ from typing import Any
 import xarray as xr
 
 from muonsight.errors import InputError
+from muonsight.imaging.dataset import load_image
 from muonsight.outputs import PathLike, checked_output
 from muonsight.report.image_views import slice_views, space_view
 from muonsight.report.markup import document, save_page, tag
@@ -64,18 +65,11 @@ def _file_page(path: Path, scene: SceneLike | None, muons: int) -> Page:
     if (results := path / "results.json").exists():
         try:
             found = json.loads(results.read_bytes())
-            return Page(report_page(_open_image(path / "image.nc"), found), _MANY_VIEWS)
+            return Page(report_page(load_image(path / "image.nc"), found), _MANY_VIEWS)
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise InputError(f"{results} is not as `analyze` wrote it. Analyse again.") from None
-    readers = {".toml": load_scene, ".nc": _open_image, ".parquet": _paths_or_file}
+    readers = {".toml": load_scene, ".nc": load_image, ".parquet": _paths_or_file}
     return _object_page(readers.get(path.suffix.lower(), Path)(path), scene, muons)
-
-
-def _open_image(path: Path) -> xr.Dataset:
-    try:
-        return xr.load_dataset(path, engine="h5netcdf")
-    except (OSError, ValueError):
-        raise InputError(f"{path} is not a NetCDF image. Make one with `image`.") from None
 
 
 def _paths_or_file(path: Path) -> object:

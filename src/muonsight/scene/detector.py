@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from muonsight.physics import materials
 from muonsight.scene.fields import Coordinate, Length, Number, Point, Positive, Table, Width
+from muonsight.scene.solids import Solid
 
 MAX_PLANES = 32
 MAX_MOMENTUM_BINS = 128
@@ -85,6 +86,16 @@ class Detector(Table):
     def windows(self) -> np.ndarray:
         """The lowest and highest height that a hit on each plane can have."""
         return self.planes + np.outer([-1, 1], self.reach)
+
+    def slab(self, height: float) -> Solid:
+        """The matter of the plane at a height. The planes must have some `thickness`."""
+        return Solid(
+            shape="box",
+            material=self.material,
+            density=self.density,
+            center=(*self.center, height - self.thickness / 2),
+            size=(*self.size, self.thickness),
+        )
 
     def plane_at(self, heights: np.ndarray) -> np.ndarray:
         """The plane within whose reach each height lies, or −1."""

@@ -4,12 +4,11 @@ import math
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
-from muonsight.errors import InputError
 from muonsight.physics import spectra
 from muonsight.scene.fields import Number, Positive, Table
+from muonsight.scene.flux_table import read_flux_table
 
 _OWN_KEYS = {"table": {"file"}, "beam": {"momentum", "zenith", "azimuth", "rate"}}
 
@@ -36,45 +35,10 @@ class Source(Table):
 
     def spectrum(self) -> spectra.Spectrum:
         if self.file:
-            spectrum = _read_table(self.file)
+            spectrum = read_flux_table(self.file)
         elif self.momentum:
             direction = math.radians(self.zenith), math.radians(self.azimuth)
             spectrum = spectra.beam(self.momentum, *direction, self.rate)
         else:
             spectrum = spectra.cry() if self.kind == "cry" else spectra.ecomug()
         return spectrum.scaled(self.momentum_scale)
-
-
-def _read_table(path: Path) -> spectra.Spectrum:
-    """Interpolate a table of intensity: as a power law in momentum, and linearly in cos zenith."""
-    from muonsight.small_tables import read_numbers
-
-    table = read_numbers(path, required=["momentum", "flux"], optional=["cos_zenith"])
-    momentum, flux = table["momentum"], table["flux"]
-    cos = table.get("cos_zenith", np.ones_like(momentum))
-    if (
-        momentum.min() <= 0
-        or flux.min() < 0
-        or not flux.any()
-        or not 0 <= cos.min() <= cos.max() <= 1
-    ):
-        raise InputError(
-            f"{path}: momentum must be above 0, flux at least 0 and not all 0, and cos_zenith "
-            "from 0 to 1."
-        )
-    levels = np.unique(cos)
-    curves = [np.flatnonzero(cos == level) for level in levels]
-    if any(len(rows) < 2 or len(np.unique(momentum[rows])) < len(rows) for rows in curves):
-        raise InputError(f"{path}: give two or more momenta, each once, for each zenith angle.")
-    curves = [rows[np.argsort(momentum[rows])] for rows in curves]
-    log_momentum, log_flux = np.log(momentum), np.log(np.maximum(flux, flux.max() * 1e-30))
-
-    def intensity(p: np.ndarray, c: np.ndarray) -> np.ndarray:
-        total = np.zeros_like(p)
-        for rows, weights in zip(curves, np.eye(len(levels)), strict=True):
-            logs = np.interp(np.log(p), log_momentum[rows], log_flux[rows], -np.inf, -np.inf)
-            total += np.exp(logs) * np.interp(c, levels, weights)
-        # Towards the horizon from the last angle given, the usual cos² law takes over.
-        return total * (c / np.maximum(c, levels[0])) ** 2
-
-    return spectra.from_intensity(intensity, momentum.min(), momentum.max())

@@ -66,7 +66,8 @@ def _apply(command: str) -> None:
 
 def geometry(scene: Scene) -> dict[str, Any]:
     """The scene as calzone's volumes. Each solid has the later ones cut out of it."""
-    solids = [*scene.objects, *_plane_slabs(scene)]
+    planes = scene.detector.planes if scene.detector.thickness else ()
+    solids = [*scene.objects, *map(scene.detector.slab, planes)]
     bounds = np.array([solid.bounds for solid in solids]).reshape(-1, 2, 3)
     volumes = {}
     for index, solid in enumerate(solids):
@@ -81,21 +82,6 @@ def geometry(scene: Scene) -> dict[str, Any]:
     matters = {material("air"), *(solid.matter for solid in solids)}
     mixtures = {_name(matter): _mixture(matter) for matter in matters}
     return {"World": world | volumes, "materials": {"mixtures": mixtures}}
-
-
-def _plane_slabs(scene: Scene) -> list[Solid]:
-    detector = scene.detector
-    return [
-        Solid(
-            shape="box",
-            material=detector.material,
-            density=detector.density,
-            center=(*detector.center, height - detector.thickness / 2),
-            size=(*detector.size, detector.thickness),
-        )
-        for height in detector.planes
-        if detector.thickness
-    ]
 
 
 def _volume(solid: Solid) -> dict[str, Any]:

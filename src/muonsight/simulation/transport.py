@@ -12,6 +12,7 @@ import numpy as np
 from muonsight.compiled import inline, kernel
 from muonsight.physics.energy_loss import STOPPED
 from muonsight.physics.kinematics import beta_squared, kinetic_energy, p_beta
+from muonsight.physics.moments import Matrix, carried, even_moments, plus
 from muonsight.scene import geometry
 from muonsight.scene.geometry import AIR, Line
 from muonsight.simulation import streams
@@ -28,9 +29,7 @@ _FLATTEST_COS = 0.02  # a muon turned flatter than this is lost
 class Debt(NamedTuple):
     """Scattering not yet applied, along two axes at right angles to the muon."""
 
-    angle_variance: float
-    covariance: float
-    offset_variance: float
+    matrix: Matrix  # the covariance of the soft scatters
     angle_u: float  # these four are the sums of the hard scatters
     angle_v: float
     offset_u: float
@@ -45,7 +44,7 @@ class Scratch(NamedTuple):
 
 @inline
 def _no_debt() -> Debt:
-    return Debt(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    return Debt((0.0, 0.0, 0.0), 0.0, 0.0, 0.0, 0.0)
 
 
 @inline
@@ -76,7 +75,7 @@ def _cross(
     slowed = max(kinetic - loss, 1.0)
     cut, soft_variance, candidates = split_for_step(media, medium, length)
     per_kick2 = 1 / (p_beta(kinetic) * p_beta(slowed))
-    gained = soft_variance * per_kick2 * length
+    variance_rate = soft_variance * per_kick2
 
     angle_u, angle_v = debt.angle_u, debt.angle_v
     offset_u, offset_v = debt.offset_u + length * angle_u, debt.offset_v + length * angle_v
@@ -95,17 +94,8 @@ def _cross(
             angle_v, offset_v = angle_v + scale * v, offset_v + scale * v * lever
         free += streams.exponential(stream)
 
-    # Fermi and Eyges: the old debt drifts over the step, and the new one has θ²L/2 and θ²L²/3.
-    variance, covariance = debt.angle_variance, debt.covariance
-    owed = Debt(
-        variance + gained,
-        covariance + length * (variance + gained / 2),
-        debt.offset_variance + length * (2 * covariance + length * (variance + gained / 3)),
-        angle_u,
-        angle_v,
-        offset_u,
-        offset_v,
-    )
+    matrix = plus(carried(debt.matrix, length), 1.0, even_moments(variance_rate, length, 0.0))
+    owed = Debt(matrix, angle_u, angle_v, offset_u, offset_v)
     return slowed, owed, free
 
 
@@ -113,9 +103,9 @@ def _cross(
 def _pay(line: Line, secant: float, debt: Debt, scratch: Scratch) -> Line:
     """Deflect and displace the muon by its debt, and slide it back to the same height."""
     x, y, z, slope_x, slope_y = line
-    width = math.sqrt(debt.angle_variance)
-    shared = debt.covariance / (width + 1e-150)
-    own = math.sqrt(max(debt.offset_variance - shared * shared, 0.0))
+    width = math.sqrt(debt.matrix[0])
+    shared = debt.matrix[1] / (width + 1e-150)
+    own = math.sqrt(max(debt.matrix[2] - shared * shared, 0.0))
     u1, u2 = streams.normal_pair(scratch.stream, scratch.normals)
     v1, v2 = streams.normal_pair(scratch.stream, scratch.normals)
     angle_u, offset_u = debt.angle_u + width * u1, debt.offset_u + shared * u1 + own * u2

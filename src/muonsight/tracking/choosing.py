@@ -25,7 +25,7 @@ Line = tuple[float, float, float, float]  # x and y at height 0, and their gains
 
 
 @inline
-def closest_approach(dx: float, dy: float, kink_x: float, kink_y: float, depth: float) -> float:
+def least_miss(dx: float, dy: float, kink_x: float, kink_y: float, depth: float) -> float:
     """The least squared distance, over `depth`, of two lines that start (dx, dy) apart."""
     at = -(dx * kink_x + dy * kink_y) / (kink_x**2 + kink_y**2 + 1e-30)
     at = min(max(at, 0.0), depth)
@@ -100,7 +100,7 @@ def _propose(
 def _link_cost(upper: Line, lower: Line, top: float, bottom: float, gate: float) -> float:
     kink_x, kink_y = upper[2] - lower[2], upper[3] - lower[3]
     dx, dy = lower[0] - upper[0] - kink_x * top, lower[1] - upper[1] - kink_y * top
-    miss = closest_approach(dx, dy, kink_x, kink_y, top - bottom)
+    miss = least_miss(dx, dy, kink_x, kink_y, top - bottom)
     return 1.5 * math.log((1 + (kink_x**2 + kink_y**2) / _USUAL_KINK**2) * (1 + miss / gate**2))
 
 

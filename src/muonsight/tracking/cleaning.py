@@ -10,7 +10,7 @@ import numpy as np
 from muonsight.compiled import inline, kernel
 from muonsight.hits.table import Hits, Tally
 from muonsight.scene.model import Scene
-from muonsight.tracking.choosing import choose_hits, closest_approach
+from muonsight.tracking.choosing import choose_hits, least_miss
 from muonsight.tracking.fitting import OFF_HEIGHT, Fit, faulty_hits, fit_lines
 from muonsight.tracking.tracks import IN, OUT, POSITION, SLOPE, Tracks
 
@@ -70,7 +70,7 @@ def _judge(
         if np.isnan(kink):
             lost_above = np.isnan(lines[IN, 0, SLOPE, i] + lines[IN, 1, SLOPE, i])
             verdicts[i] = _NONE_ABOVE if lost_above else _NONE_BELOW
-        elif closest_approach(dx, dy, kink_x, kink_y, gap) > widest_miss**2:
+        elif least_miss(dx, dy, kink_x, kink_y, gap) > widest_miss**2:
             verdicts[i] = _APART
         else:
             for side, own in ((IN, depths[:above]), (OUT, depths[above:])):

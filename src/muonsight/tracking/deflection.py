@@ -2,7 +2,7 @@
 
 With λ = 1/X0 and t the distance along the path up from the reference height, (angle, offset) has
 covariance noise + s × [[∫λ, ∫λt], [∫λt, ∫λt²]] in each of the two projections, where s goes as
-1/(pβ)². Symmetric 2 × 2 matrices are stored as three numbers, in that order.
+1/(pβ)².
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 
 from muonsight.compiled import inline, kernel
 from muonsight.physics.materials import material
+from muonsight.physics.moments import carried, even_moments, plus
 from muonsight.scene.model import Scene
 from muonsight.tracking.tracks import IN, OUT, POSITION, SLOPE, Tracks
 
@@ -24,8 +25,13 @@ class Deflections:
 
     angle: np.ndarray  # (projection, muon)
     offset: np.ndarray  # (projection, muon): outgoing minus incoming track, in mm
-    secant: np.ndarray  # mm of path per mm of height
     noise: np.ndarray  # (3, muon): the track fits' covariance, the mean of both projections
+
+    @property
+    def squares(self) -> np.ndarray:
+        """angle², angle × offset and offset², summed over both projections: (3, muon)."""
+        products = self.angle**2, self.angle * self.offset, self.offset**2
+        return np.array([product[0] + product[1] for product in products])
 
 
 @inline
@@ -46,44 +52,29 @@ def _deflect(
         x_out, y_out = lines[OUT, 0, SLOPE, i], lines[OUT, 1, SLOPE, i]
         slope_x, slope_y = (x_in + x_out) / 2, (y_in + y_out) / 2
         secant = math.sqrt(1 + slope_x**2 + slope_y**2)
-        dx = (
-            lines[OUT, 0, POSITION, i]
-            + x_out * depth_out
-            - lines[IN, 0, POSITION, i]
-            - x_in * depth_in
-        )
-        dy = (
-            lines[OUT, 1, POSITION, i]
-            + y_out * depth_out
-            - lines[IN, 1, POSITION, i]
-            - y_in * depth_in
-        )
+        dx = lines[OUT, 0, POSITION, i] + x_out * depth_out
+        dy = lines[OUT, 1, POSITION, i] + y_out * depth_out
+        dx -= lines[IN, 0, POSITION, i] + x_in * depth_in
+        dy -= lines[IN, 1, POSITION, i] + y_in * depth_in
         out[0, i], out[1, i] = across(
             slope_x, slope_y, (x_out - x_in) / secant, (y_out - y_in) / secant
         )
         out[2, i], out[3, i] = across(slope_x, slope_y, dx, dy)
-        out[4, i] = secant
-        angle = covariance = offset = 0.0
+        noise = (0.0, 0.0, 0.0)
         for side, depth in ((IN, depth_in), (OUT, depth_out)):
             for axis in range(2):
-                position, both, slope = (
-                    errors[side, axis, 0, i],
-                    errors[side, axis, 1, i],
-                    errors[side, axis, 2, i],
-                )
-                angle += slope / 2
-                covariance += (both + depth * slope) / 2
-                offset += (position + depth * (2 * both + depth * slope)) / 2
-        out[5, i], out[6, i], out[7, i] = angle / secant**3, covariance / secant**2, offset / secant
+                noise = plus(noise, 0.5, carried(errors[side, axis, :, i], depth))
+        out[4, i], out[5, i] = noise[0] / secant**3, noise[1] / secant**2
+        out[6, i] = noise[2] / secant
 
 
 def deflections(tracks: Tracks, height: float) -> Deflections:
     """Each muon's deflection, with the offset taken at a reference height."""
-    out = np.empty((8, len(tracks)), np.float32)
+    out = np.empty((7, len(tracks)), np.float32)
     _deflect(
         tracks.lines, tracks.errors, float(tracks.top - height), float(tracks.bottom - height), out
     )
-    return Deflections(out[0:2], out[2:4], out[4], out[5:8])
+    return Deflections(out[0:2], out[2:4], out[4:7])
 
 
 def tracker_scattering(scene: Scene, side: int) -> np.ndarray:
@@ -104,21 +95,17 @@ def tracker_scattering(scene: Scene, side: int) -> np.ndarray:
     # A kink moves the hits that lie beyond it, as seen from the volume.
     moved = np.maximum(below if side == IN else -below, 0)
     position, slope = np.linalg.pinv(np.c_[np.ones_like(depths), depths]) @ moved.T
-    return np.array([position**2, position * slope, slope**2]) @ weights
+    return np.array([slope**2, position * slope, position**2]) @ weights
 
 
 def rig_moments(scene: Scene, height: float) -> np.ndarray:
     """∫λ, ∫λt and ∫λt² of the empty rig, for an upright muon. They grow as sec, sec² and sec³."""
-    moments = np.zeros(3)
-    for side in (IN, OUT):
-        position, both, slope = tracker_scattering(scene, side)
-        depth = scene.gap[side] - height
-        moments += [slope, both + depth * slope, position + depth * (2 * both + depth * slope)]
-    top, bottom = np.array(scene.gap) - height
-    powers = np.arange(1, 4)
-    for matter, upper, lower in (
-        (scene.detector.matter, top, max(top - scene.detector.thickness, bottom)),
-        (material("air"), max(top - scene.detector.thickness, bottom), bottom),
-    ):
-        moments += (upper**powers - lower**powers) / powers / matter.radiation_length
-    return moments
+    detector, (top, bottom) = scene.detector, np.array(scene.gap) - height
+    underside = max(top - detector.thickness, bottom)
+    parts = [
+        carried(tracker_scattering(scene, IN), top),
+        even_moments(1 / detector.matter.radiation_length, top, underside),
+        even_moments(1 / material("air").radiation_length, underside, bottom),
+        carried(tracker_scattering(scene, OUT), bottom),
+    ]
+    return np.sum(parts, axis=0)

@@ -72,7 +72,7 @@ def _fit_lines(
         for i in range(size):
             used[i] = count[i]
             squares[i] += sum_xx[i]
-        for term, total, sign in ((0, sum_dd, 1.0), (1, sum_d, -1.0), (2, count, 1.0)):
+        for term, total, sign in ((0, count, 1.0), (1, sum_d, -1.0), (2, sum_dd, 1.0)):
             out = error[term, start:]
             for i in range(size):
                 out[i] = sign * total[i] * sum_x[i]

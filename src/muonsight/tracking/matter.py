@@ -89,10 +89,3 @@ def trace(matter: Matter, curves: Block, i: int, near: np.ndarray, segments: np.
             line = (line[0] + sx * fall, line[1] + sy * fall, below + origin[2], sx, sy)
             top, count = below, count + 1
     return count
-
-
-@inline
-def moments_between(density: float, top: float, bottom: float) -> tuple[float, float, float]:
-    """∫λ, ∫λt and ∫λt² of even matter between two values of t."""
-    total = density * (top - bottom)
-    return total, total * (top + bottom) / 2, total * (top * top + top * bottom + bottom**2) / 3

@@ -1,5 +1,7 @@
 """What a run's hits say of momentum, in the terms of the scale mixture."""
 
+from typing import Literal
+
 import numpy as np
 
 from muonsight.physics.kinematics import kinetic_energy
@@ -7,13 +9,15 @@ from muonsight.physics.scale_mixture import Mixture, exact_mixture, spectrum_mix
 from muonsight.scene.model import Scene
 from muonsight.tracking.tracks import IN, SLOPE, Tracks
 
+MomentumKind = Literal["exact", "bins", "none"]
+
 _TYPICAL_EXIT = 1300.0  # MeV: the harmonic mean of pβ for sea-level muons behind an object
 
 
-def mixture_for(tracks: Tracks, scene: Scene) -> Mixture:
-    if tracks.momentum is not None:
+def mixture_for(kind: MomentumKind, scene: Scene) -> Mixture:
+    if kind == "exact":
         return exact_mixture()
-    edges = () if tracks.momentum_bin is None else scene.detector.momentum_edges
+    edges = scene.detector.momentum_edges if kind == "bins" else ()
     return spectrum_mixture(scene.source.spectrum(), edges)
 
 

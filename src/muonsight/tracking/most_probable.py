@@ -20,26 +20,15 @@ from muonsight.physics.constants import HIGHLAND_KICK, MM_PER_M
 from muonsight.physics.energy_loss import FAST_MUON
 from muonsight.physics.kinematics import p_beta
 from muonsight.physics.materials import material
+from muonsight.physics.moments import Matrix, carried, even_moments, plus
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, energy_left, scale_nodes
 from muonsight.physics.typical_matter import strength, strength_table
 from muonsight.scene.model import Scene
-from muonsight.scene.solids import Solid
 from muonsight.tracking.curves import LANES, curve_columns, to_blocks
 from muonsight.tracking.deflection import tracker_scattering
-from muonsight.tracking.matter import (
-    BOTTOM,
-    DENSITY,
-    LOSS,
-    TOP,
-    Matter,
-    matter_of,
-    moments_between,
-    trace,
-)
+from muonsight.tracking.matter import BOTTOM, DENSITY, LOSS, TOP, Matter, matter_of, trace
 from muonsight.tracking.momentum import momentum_labels
 from muonsight.tracking.tracks import IN, OUT, POSITION, SLOPE, Tracks
-
-Matrix = tuple[float, float, float]  # position's variance, covariance, slope's variance
 
 
 class PathModel(NamedTuple):
@@ -55,14 +44,7 @@ def path_model(scene: Scene, mixture: Mixture, density: np.ndarray | None) -> Pa
     """Paths through the scene's known objects, plus an image of 1/X0 in 1/m if there is one."""
     detector, volume, solids = scene.detector, scene.region, scene.known_objects
     if detector.thickness:
-        inner_plane = Solid(
-            shape="box",
-            material=detector.material,
-            density=detector.density,
-            center=(*detector.center, scene.gap[IN] - detector.thickness / 2),
-            size=(*detector.size, detector.thickness),
-        )
-        solids = [*solids, inner_plane]
+        solids = [*solids, detector.slab(scene.gap[IN])]
     faces = volume.bounds[0, 2] + volume.voxel * np.arange(volume.shape[2] + 1)
     return PathModel(
         matter_of(scene, solids, np.r_[scene.gap, faces], density),
@@ -72,18 +54,6 @@ def path_model(scene: Scene, mixture: Mixture, density: np.ndarray | None) -> Pa
         np.array(scene.gap) - volume.center[2],
         1 / material("air").radiation_length,
     )
-
-
-@inline
-def _carried(matrix: np.ndarray, depth: float) -> Matrix:
-    """A covariance of (position, slope), a depth further down."""
-    shared = matrix[1] + depth * matrix[2]
-    return matrix[0] + depth * (matrix[1] + shared), shared, matrix[2]
-
-
-@inline
-def _plus(a: Matrix, scale: float, b: Matrix) -> Matrix:
-    return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
 
 
 @inline
@@ -113,12 +83,12 @@ def _weigh_by_slowing(
 @inline
 def _scattering(model: PathModel, segments: np.ndarray, side: int, height: float) -> Matrix:
     """The scattering, in radiation lengths, between one side's hits and a height."""
-    total = _carried(model.tracker[side], model.ends[side] - height)
+    total = carried(model.tracker[side], model.ends[side] - height)
     for segment in segments:
         top, bottom = segment[TOP] - height, segment[BOTTOM] - height
         top, bottom = (top, max(bottom, 0.0)) if side == IN else (min(top, 0.0), bottom)
         if top > bottom:
-            total = _plus(total, 1.0, moments_between(segment[DENSITY], top, bottom)[::-1])
+            total = plus(total, 1.0, even_moments(segment[DENSITY], top, bottom))
     return total
 
 
@@ -127,10 +97,10 @@ def _combine(
     above: Matrix, below: Matrix, gap: float, kink: float
 ) -> tuple[float, float, float, float, float]:
     """The shifts of position and slope from the incoming track, their variances, and ln density."""
-    a, b, c = _plus(above, 1.0, below)
+    c, b, a = plus(above, 1.0, below)
     det = max(a * c - b * b, 1e-12 * a * c)
     u, v = (c * gap - b * kink) / det, (a * kink - b * gap) / det
-    p, q, r = above
+    r, q, p = above
     position_variance = p - (c * p * p - 2 * b * p * q + a * q * q) / det
     slope_variance = r - (c * q * q - 2 * b * q * r + a * r * r) / det
     log_density = -0.5 * (gap * u + kink * v + math.log(det))
@@ -168,15 +138,15 @@ def _estimate(
                 slope, slope_out = lines[IN, axis, SLOPE, muon], lines[OUT, axis, SLOPE, muon]
                 start = lines[IN, axis, POSITION, muon] + slope * depth_in
                 gap = lines[OUT, axis, POSITION, muon] + slope_out * depth_out - start
-                error_in = _carried(errors[IN, axis, :, muon], depth_in)
-                error_out = _carried(errors[OUT, axis, :, muon], depth_out)
+                error_in = carried(errors[IN, axis, :, muon], depth_in)
+                error_out = carried(errors[OUT, axis, :, muon], depth_out)
                 # A slope's variance per radiation length of height, for an inclined muon.
                 tilt = secant**3 * (1 + slope * slope)
                 for node in range(NODES):
                     s = nodes[node] * factor * tilt
                     shift, turn, position_variance, slope_variance, log_density = _combine(
-                        _plus(error_in, s, above),
-                        _plus(error_out, s, below),
+                        plus(error_in, s, above),
+                        plus(error_out, s, below),
                         gap,
                         slope_out - slope,
                     )

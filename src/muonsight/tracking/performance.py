@@ -70,7 +70,6 @@ def sea_level_rate(detector: Detector) -> float:
     spectrum, azimuths = cry(), (np.arange(32) + 0.5) * np.pi / 64
     drifts = np.ptp(detector.planes) * np.tan(np.arccos(spectrum.cos_zeniths))[:, None]
     width, length = detector.size
-    areas = (width - drifts * np.cos(azimuths)).clip(0) * (length - drifts * np.sin(azimuths)).clip(
-        0
-    )
+    in_x, in_y = width - drifts * np.cos(azimuths), length - drifts * np.sin(azimuths)
+    areas = in_x.clip(0) * in_y.clip(0)
     return float(spectrum.rates.sum(axis=0) @ areas.mean(axis=1))

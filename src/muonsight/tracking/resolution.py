@@ -8,6 +8,7 @@ two planes a side, where no residual is free of the objects.
 
 import numpy as np
 
+from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.materials import material
 from muonsight.physics.spectra import cry
 from muonsight.scene.detector import Detector
@@ -17,7 +18,7 @@ from muonsight.tracking.samples import Sample, contrasts
 _MUONS, _HITS_FOR_EACH_PLANE = 4000, 60_000  # for one common resolution, and for one a plane
 _SLICES = 24
 _REFERENCE_MOMENTUM = 3000.0  # MeV/c
-_KINK_VARIANCE = (13.6 / _REFERENCE_MOMENTUM) ** 2  # of one radiation length; the scale is fitted
+_KINK_VARIANCE = (HIGHLAND_KICK / _REFERENCE_MOMENTUM) ** 2  # of one radiation length
 _LOG_SOFTNESS = np.arange(-6, 7.6, 1.5)  # ln (reference momentum / p)²
 _STRAYS = 0.01  # the share of muons allowed a noise hit
 _PLANES_DIFFER = 0.7  # the prior's width for the logarithm of one plane's resolution

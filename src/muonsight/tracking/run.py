@@ -18,6 +18,7 @@ from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 from muonsight.threads import ordered_map
 from muonsight.tracking.cleaning import clean_tracks
+from muonsight.tracking.momentum import MomentumKind
 from muonsight.tracking.placement import placed
 from muonsight.tracking.survey import survey
 from muonsight.tracking.tracks import Tracks
@@ -56,6 +57,13 @@ class Run:
         self.notes = remarks.notes + remarks.warnings
         if not quiet:
             remarks.tell()
+
+    @property
+    def momentum(self) -> MomentumKind:
+        """What the hits say of momentum. All the files of a run say the same."""
+        if (column := self.layouts[0].momentum) is None:
+            return "none"
+        return "bins" if column.kind == "momentum bin" else "exact"
 
     def map(self, work: Callable[[Tracks], Result]) -> Iterator[Result]:
         """Apply `work` to each batch of tracks, in parallel, and yield the results in order."""

@@ -20,7 +20,7 @@ class Tracks:
     top: float
     bottom: float
     lines: np.ndarray  # float32 (IN or OUT, x or y, POSITION or SLOPE, muon)
-    # float32 (IN or OUT, x or y, 3, muon): position's variance, covariance, slope's variance
+    # float32 (IN or OUT, x or y, 3, muon): slope's variance, covariance, position's variance
     errors: np.ndarray
     rows: np.ndarray  # each muon's row in the input
     momentum: np.ndarray | None = None  # MeV/c at the top plane
@@ -29,13 +29,10 @@ class Tracks:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
-    def has_momentum(self) -> bool:
-        return self.momentum is not None or self.momentum_bin is not None
-
     def __getitem__(self, muons: slice | np.ndarray) -> "Tracks":
         """The muons that a slice, a mask or an array of indices picks."""
-        picked = {name: np.ascontiguousarray(values[..., muons]) for name, values in self._arrays()}
+        numbers = np.arange(len(self))[muons]
+        picked = {name: values.take(numbers, axis=-1) for name, values in self._arrays()}
         return replace(self, **picked)  # type: ignore[arg-type]
 
     @staticmethod

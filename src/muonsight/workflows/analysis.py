@@ -120,9 +120,8 @@ def _objects(
             "alike": naming.alike,
             "inside": None if found.inside is None else names[found.inside],
         }
-        cut_off = (
-            np.maximum(-found.low, found.high) > (np.array(volume.size) - volume.voxel / 2) / 2
-        ).any()
+        reach = np.maximum(-found.low, found.high)
+        cut_off = (reach > np.array(volume.size) / 2 - volume.voxel / 4).any()
         objects.append(entry | {"summary": _summary(entry, naming, bool(cut_off))})
     return objects
 
@@ -146,18 +145,13 @@ def _summary(entry: dict[str, Any], naming: Naming, cut_off: bool) -> str:
 
 
 def _data_quality(run: Run) -> dict[str, Any]:
-    first = run.sample(1)
     return {
         "rows_read": run.tally.rows,
         "rows_used": run.tally.used,
         "dropped": dict(run.tally.dropped),
         "ignored_hits": dict(run.tally.ignored_hits),
         "resolution": run.scene.detector.sigmas.tolist(),
-        "momentum": "exact"
-        if first.momentum is not None
-        else "binned"
-        if first.has_momentum
-        else "none",
+        "momentum": "binned" if run.momentum == "bins" else run.momentum,
         "notes": run.notes,
     }
 
@@ -165,13 +159,8 @@ def _data_quality(run: Run) -> dict[str, Any]:
 def _command(
     run: Run, names: tuple[str, ...], empty_runs: list[Path], output: PathLike | None
 ) -> str:
-    words: list[object] = [
-        "muonsight",
-        "analyze",
-        *(list(map(str, run.files)) or ["HITS"]),
-        "--scene",
-        run.scene.path or "SCENE",
-    ]
+    hits = run.files or [Path("HITS")]
+    words: list[object] = ["muonsight", "analyze", *hits, "--scene", run.scene.path or "SCENE"]
     if names != COMMON_MATERIALS:
         words += ["--candidates", ",".join(names)]
     for file in empty_runs:

@@ -15,9 +15,8 @@ from muonsight.physics.kinematics import kinetic_energy, momentum_of
 from muonsight.scene.files import SceneLike, load_scene, save_scene, with_detector
 from muonsight.scene.model import Scene
 from muonsight.threads import Team
-from muonsight.tracking.momentum import mixture_for
+from muonsight.tracking.momentum import MomentumKind, mixture_for
 from muonsight.tracking.run import Run
-from muonsight.tracking.tracks import Tracks
 
 _MOST_MUONS, _FEWEST_CROSSING = 2_000_000, 300
 _THICK = 0.2  # radiation lengths of known matter, from which a muon counts
@@ -55,7 +54,7 @@ def calibrate(
         raise InputError(
             f"{given.label} has no known object. Mark one `known = true`, or name it with --object."
         )
-    store, first = store_muons(run, _MOST_MUONS), run.sample(1)
+    store = store_muons(run, _MOST_MUONS)
     crossing = (store.blocks["zeroth"] > _THICK).ravel()[: store.count]
     if crossing.sum() < _FEWEST_CROSSING:
         raise InputError(
@@ -66,12 +65,8 @@ def calibrate(
     labels, centre = store.blocks["label"].copy(), 0.0
     for span in _SPANS:
         trials = centre + np.linspace(-span, span, 9)
-        costs = [
-            _costs(_rescaled(store, labels, first, run.scene, math.exp(trial)), run.scene)[
-                crossing
-            ].sum(dtype=float)
-            for trial in trials
-        ]
+        stores = (_rescaled(store, labels, run, math.exp(trial)) for trial in trials)
+        costs = [_costs(each, run.scene)[crossing].sum(dtype=float) for each in stores]
         centre = trials[np.argmin(costs)]
     curvature, slope, _ = np.polyfit(trials, costs, 2)
     factor = math.exp(-slope / (2 * curvature)) if curvature > 0 else math.inf
@@ -80,8 +75,8 @@ def calibrate(
             f"{run.label}: the scattering is far from what the known objects of {given.label} "
             "would give. Check their materials, places and sizes, and that nothing else was there."
         )
-    error = factor / math.sqrt(2 * curvature)
-    result = Calibration(factor, error, int(crossing.sum()), _scaled_scene(given, first, factor))
+    error, scaled = factor / math.sqrt(2 * curvature), _scaled_scene(given, run.momentum, factor)
+    result = Calibration(factor, error, int(crossing.sum()), scaled)
     if path:
         save_scene(result.scene, path)
     return result
@@ -98,11 +93,11 @@ def _with_known(scene: Scene, name: str) -> Scene:
     return scene.model_copy(update={"objects": objects})
 
 
-def _scaled_scene(scene: Scene, tracks: Tracks, factor: float) -> Scene:
+def _scaled_scene(scene: Scene, momentum: MomentumKind, factor: float) -> Scene:
     detector = scene.detector
-    if tracks.momentum is not None:
+    if momentum == "exact":
         return with_detector(scene, momentum_gain=round(detector.momentum_gain * factor, 4))
-    if tracks.momentum_bin is not None:
+    if momentum == "bins":
         scene = with_detector(
             scene, momentum_edges=tuple(round(edge * factor, 1) for edge in detector.momentum_edges)
         )
@@ -112,24 +107,19 @@ def _scaled_scene(scene: Scene, tracks: Tracks, factor: float) -> Scene:
     )
 
 
-def _rescaled(
-    store: MuonStore, labels: np.ndarray, tracks: Tracks, scene: Scene, factor: float
-) -> MuonStore:
-    if tracks.momentum is not None:
+def _rescaled(store: MuonStore, labels: np.ndarray, run: Run, factor: float) -> MuonStore:
+    if run.momentum == "exact":
         store.blocks["label"] = kinetic_energy(momentum_of(labels) * factor)
         return store
-    return replace(
-        store,
-        rig=store.rig._replace(mixture=mixture_for(tracks, _scaled_scene(scene, tracks, factor))),
-    )
+    mixture = mixture_for(run.momentum, _scaled_scene(run.scene, run.momentum, factor))
+    return replace(store, rig=store.rig._replace(mixture=mixture))
 
 
 def _costs(store: MuonStore, scene: Scene) -> np.ndarray:
     """Each muon's negative log-likelihood with nothing in the volume but the known objects."""
     volume = scene.region
     lattice = lattice_for(volume.model_copy(update={"voxel": min(volume.size)}))
+    blocks, air = np.arange(len(store.blocks)), np.zeros(lattice.shape, np.float32)
     with Team() as team:
-        data = DataTerm(store, lattice, team)
-        return data.judge(np.arange(len(store.blocks)), np.zeros(lattice.shape, np.float32))[
-            0
-        ].ravel()[: store.count]
+        costs, _ = DataTerm(store, lattice, team).judge(blocks, air)
+    return costs.ravel()[: store.count]

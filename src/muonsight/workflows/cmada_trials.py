@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from muonsight.feedback import report_progress
+from muonsight.feedback import quietly, report_progress
 from muonsight.identification.commands import adapt, identify, train
 from muonsight.identification.extras import network_module
 from muonsight.identification.model import Model
-from muonsight.identification.quiet import quietly
 from muonsight.tracking.run import Run
 from muonsight.workflows.cmada_setup import (
     BARE,

@@ -84,7 +84,7 @@ def paths(
     path = (
         None if output is None else checked_output(output, SUFFIXES, [*run.files, run.scene.path])
     )
-    model = path_model(run.scene, mixture_for(run.sample(1), run.scene), _density(run, matter))
+    model = path_model(run.scene, mixture_for(run.momentum, run.scene), _density(run, matter))
     tables = run.map(
         lambda tracks: _table(tracks, heights, most_probable_path(tracks, heights, model))
     )

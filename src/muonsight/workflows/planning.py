@@ -11,10 +11,9 @@ import polars as pl
 
 from muonsight.cluster import ClientLike, connected
 from muonsight.errors import InputError
-from muonsight.feedback import report_progress
+from muonsight.feedback import quietly, report_progress
 from muonsight.identification import examples, likelihood_training
 from muonsight.identification.candidates import candidate, checked_names
-from muonsight.identification.quiet import quietly
 from muonsight.identification.specimen import Specimen
 from muonsight.outputs import PathLike, whole_file
 from muonsight.report.plans import describe_plan, draw_plan

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from muonsight.feedback import quietly
 from muonsight.identification.candidates import candidate
 from muonsight.identification.examples import WINDOW, filled_scene
 from muonsight.identification.likelihood import LikelihoodModel
-from muonsight.identification.quiet import quietly
 from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.simulation.primaries import primaries
 from muonsight.simulation.run import simulate

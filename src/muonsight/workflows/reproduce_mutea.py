@@ -6,8 +6,7 @@ from pathlib import Path
 import polars as pl
 from matplotlib.figure import Figure
 
-from muonsight.feedback import report_progress
-from muonsight.identification.quiet import quietly
+from muonsight.feedback import quietly, report_progress
 from muonsight.physics.materials import material
 from muonsight.report import paths_and_phantoms as draw
 from muonsight.workflows import reproduce_mutea_phantoms as phantoms
