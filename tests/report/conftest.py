@@ -65,7 +65,9 @@ def make_image(voxel=10.0, size=(440, 360, 300)):
         "uncertainty": (list(axes), (density / 20).astype("f4"), units),
         "muons": (list(axes), muons, {"long_name": "muons through the voxel"}),
     }
-    return xr.Dataset(variables, axes, {"scene": scene, "format_version": 1, "voxel": voxel, "method": "map"})
+    return xr.Dataset(
+        variables, axes, {"scene": scene, "format_version": 1, "voxel": voxel, "method": "map"}
+    )
 
 
 def make_results():

@@ -86,4 +86,4 @@ def test_a_partial_scene_is_completed_and_never_overwritten(tmp_path):
 def test_a_mirrored_plane_is_still_shown():
     points = POINTS.copy()
     points[1, 0] *= -1
-    assert "do not form tracks" in str(muonsight.inspect(wide(points)))
+    assert "mirrored on plane 1" in str(muonsight.inspect(wide(points)))

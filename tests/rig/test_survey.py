@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scenes import box
 from straight_tracks import PLANES, as_measured, kinks, long, scene_of, tracks, wide
 
 import muonsight
@@ -139,6 +140,30 @@ def test_hits_that_form_no_tracks_are_refused(cosmic, planes, fault):
         points = np.r_[points[:half][::-1], points[half:][::-1]]
     with pytest.raises(InputError, match="`planes`"):
         Run(wide(points, axes="xy"), scene_of(planes, resolution=0.1))
+
+
+@pytest.mark.parametrize("planes", [FOUR, PLANES])
+@pytest.mark.parametrize(
+    ("cure", "words"),
+    [([[0, 1], [1, 0]], "x and y swapped"), ([[1, 0], [0, -1]], "y mirrored")],
+)
+def test_a_miswired_plane_is_named_though_the_hits_fill_little_of_it(planes, cure, words):
+    for plane in range(len(planes)):
+        points = tracks(2000, planes, resolution=0.1, kink=0.02)
+        points[:, :2] /= 6
+        points[plane, :2] = cure @ points[plane, :2]
+        with pytest.raises(InputError, match=f"{words} on plane {plane}"):
+            Run(wide(points), scene_of(planes))
+
+
+@pytest.mark.parametrize("width", [60, 2000])
+def test_a_beams_scattering_is_not_taken_for_resolution(width, caplog):
+    """Muons that pass beside the lead show the resolution. If none does, nothing can."""
+    scene = scene_of(FOUR) | {"source": {"kind": "beam", "momentum": 3000}}
+    scene["object"] = [box("Pb", [width, width, 100])]
+    found = Run(muonsight.simulate(scene, muons=5000), scene).scene.detector.sigmas
+    assert found.max() < 0.003
+    assert ("all scatter alike" in caplog.text) == (width == 2000)
 
 
 def test_too_few_muons_to_align():

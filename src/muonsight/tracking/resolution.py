@@ -6,6 +6,8 @@ muons that met only the rig, some matter, or much matter therefore tells the two
 two planes a side, where no residual is free of the objects.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from muonsight.physics.constants import HIGHLAND_KICK
@@ -34,49 +36,96 @@ _MATTER = (
     (0.5, 0, 1),  # the matter's middle, as a share of the way up the gap
     (-1, -6, 0),  # ln of its depth, as a share of the gap
 )
+_COSMIC, _BEAM = 1.0, 0.1  # widths of the spectrum in ln p
+_FEW = 0.05  # a share of muons too small to settle anything
 
 
-def estimate_resolution(sample: Sample, scene: Scene, each_plane: bool = False) -> np.ndarray:
-    """One sigma in mm as (x or y, plane). The planes share one value unless `each_plane` is set."""
+class Resolution(NamedTuple):
+    sigmas: np.ndarray  # mm, as (x or y, plane)
+    # False if muons of one momentum all met matter, and no side has three planes. Their residuals
+    # are then the same for noise as for matter that is spread in depth.
+    is_settled: bool
+
+
+def estimate_resolution(sample: Sample, scene: Scene, each_plane: bool = False) -> Resolution:
+    """The planes share one value unless `each_plane` is set."""
     from scipy.optimize import minimize
-    from scipy.special import softmax
 
-    straight, (top, bottom) = contrasts(sample.heights), scene.gap
-    muons = _HITS_FOR_EACH_PLANE // len(sample.planes) if each_plane else _MUONS
-    residuals = straight @ sample.head(muons).points
-    rig = straight @ _empty_rig(sample.heights, scene.detector) @ straight.T
-    softness, shares = np.exp(_LOG_SOFTNESS), _spectrum_shares()
-    stray = np.log(_STRAYS) + _log_stray(residuals, max(scene.detector.size))
-    count = 2 * (len(sample.planes) if each_plane else 1)
-
-    def cost(values: np.ndarray) -> float:
-        log_sigmas, log_amounts, odds, (middle, depth) = np.split(
-            values, count + np.array([0, 3, 5])
-        )
-        log_sigmas, (own, *thicknesses) = log_sigmas.reshape(2, -1), np.exp(log_amounts)
-        noise = (straight * np.exp(2 * log_sigmas)[:, None]) @ straight.T
-        low, high = bottom + (top - bottom) * (middle + np.exp(depth) * np.array([-0.5, 0.5]))
-        layer = straight @ _layer(sample.heights, low, high) @ straight.T
-        terms = [
-            _log_normal(residuals, noise, own * rig + thickness * layer, softness)
-            + np.log(shares * weight)[:, None]
-            for thickness, weight in zip([0, *thicknesses], softmax([0, *odds]), strict=True)
-        ]
-        logs = np.concatenate([*terms, stray[None]])
-        peak = logs.max(axis=0)
-        likelihood = peak + np.log(np.exp(np.maximum(logs - peak, -50)).sum(axis=0))
-        unlike = (log_sigmas - log_sigmas.mean(axis=1, keepdims=True)) / _PLANES_DIFFER
-        return float(((unlike**2).sum() / 2 - likelihood.sum()) / len(peak))
-
-    narrowest = np.quantile(abs(residuals), 0.3, axis=2).min(axis=1) / 0.385
+    planes = len(sample.planes)
+    muons, count = (_HITS_FOR_EACH_PLANE // planes, planes) if each_plane else (_MUONS, 1)
+    mixture = _Mixture(sample.head(muons), scene)
+    narrowest = np.quantile(abs(mixture.residuals), 0.3, axis=2).min(axis=1) / 0.385
     widths = sample.side_widths().max(axis=0)
     guesses = np.maximum(np.where(widths > 0, widths, narrowest / 2), sample.rounding)
-    log_sigmas = np.log(np.c_[guesses, sample.rounding, np.full(2, _COARSEST)])
-    parameters = np.r_[np.repeat(log_sigmas, count // 2, axis=0), _MATTER]
-    best = minimize(
-        cost, parameters[:, 0], method="L-BFGS-B", bounds=parameters[:, 1:], options=_STOP
+    limits = np.log(np.c_[guesses, sample.rounding, np.full(2, _COARSEST)])
+    start, *bounds = np.r_[np.repeat(limits, count, axis=0), _MATTER].T
+    options = {"jac": True, "bounds": np.transpose(bounds), "options": _STOP}
+    cosmic, beam = (
+        minimize(mixture.cost, start, width, "L-BFGS-B", **options) for width in (_COSMIC, _BEAM)
     )
-    return np.broadcast_to(np.exp(best.x[:count]).reshape(2, -1), (2, len(sample.planes)))
+    log_sigmas, (*_, some, much, _, _) = _parts((beam if beam.fun < cosmic.fun else cosmic).x)
+    is_settled = widths.any() or cosmic.fun <= beam.fun or _chances(some, much)[0] > _FEW
+    return Resolution(np.broadcast_to(np.exp(log_sigmas), (2, planes)), bool(is_settled))
+
+
+class _Mixture:
+    """A Gaussian for each momentum and amount of matter, and one for strays."""
+
+    def __init__(self, sample: Sample, scene: Scene) -> None:
+        self.heights, self.gap, self.shares = sample.heights, scene.gap, _spectrum_shares()
+        self.straight, self.rig = contrasts(self.heights), _empty_rig(self.heights, scene.detector)
+        self.residuals = self.straight @ sample.points
+        products = self.residuals[:, :, None] * self.residuals[:, None]
+        self.features = np.r_[products.reshape(-1, len(sample)), np.ones((1, len(sample)))]
+        self.stray = np.log(_STRAYS) + _log_stray(self.residuals, max(scene.detector.size))
+
+    def terms(self, values: np.ndarray, width: float) -> np.ndarray:
+        """A row for each Gaussian, which times a muon's features is ln(weight × density)."""
+        straight, (top, bottom) = self.straight, self.gap
+        log_sigmas, (*log_amounts, some, much, middle, depth) = _parts(values)
+        own, *thicknesses = np.exp(log_amounts)
+        low, high = bottom + (top - bottom) * (middle + np.exp(depth) * np.array([-0.5, 0.5]))
+        layers = np.multiply.outer([0, *thicknesses], _layer(self.heights, low, high))
+        scattering = straight @ (own * self.rig + layers) @ straight.T
+        scattering = np.multiply.outer(np.exp(width * _LOG_SOFTNESS), scattering)
+        noise = (straight * np.exp(2 * log_sigmas)[:, None]) @ straight.T
+        covariances = scattering.reshape(-1, 1, *noise.shape[1:]) + noise  # (term, x or y, ...)
+        weights = np.outer(self.shares, _chances(some, much)).ravel()
+        constants = np.log(weights) - np.linalg.slogdet(covariances)[1].sum(axis=1) / 2
+        return np.c_[np.linalg.inv(covariances).reshape(len(weights), -1) / -2, constants]
+
+    def cost(self, values: np.ndarray, width: float) -> tuple[float, np.ndarray]:
+        """The negative log-posterior of one muon, and its gradient."""
+        from scipy.optimize import approx_fprime
+
+        logs = np.r_[self.terms(values, width) @ self.features, self.stray[None]]
+        peak = logs.max(axis=0)
+        odds = np.exp(np.maximum(logs - peak, -50))
+        likelihood = (peak + np.log(odds.sum(axis=0))).sum()
+        # Fisher's identity: the slope is the same with each muon's share in each Gaussian held.
+        sums = (odds[:-1] / odds.sum(axis=0)) @ self.features.T
+        slope = approx_fprime(
+            values, lambda near: _unlikeness(near) - (self.terms(near, width) * sums).sum(), 1e-5
+        )
+        return (_unlikeness(values) - likelihood) / len(peak), slope / len(peak)
+
+
+def _parts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The logarithms of the sigmas as (x or y, plane), and the values of `_MATTER`."""
+    return values[: -len(_MATTER)].reshape(2, -1), values[-len(_MATTER) :]
+
+
+def _unlikeness(values: np.ndarray) -> float:
+    """The prior's cost of planes that differ."""
+    log_sigmas = _parts(values)[0]
+    differences = (log_sigmas - log_sigmas.mean(axis=1, keepdims=True)) / _PLANES_DIFFER
+    return float(np.square(differences).sum() / 2)
+
+
+def _chances(some: float, much: float) -> np.ndarray:
+    """Of meeting no matter, some and much, from the logarithms of the odds."""
+    odds = np.exp([0, some, much])
+    return odds / odds.sum()
 
 
 def _spectrum_shares() -> np.ndarray:
@@ -102,18 +151,6 @@ def _empty_rig(heights: np.ndarray, detector: Detector) -> np.ndarray:
     planes = _kinks(heights, heights) * detector.thickness / detector.matter.radiation_length
     air = _layer(heights, heights[-1], heights[0]) * np.ptp(heights)
     return planes + air / material("air").radiation_length
-
-
-def _log_normal(
-    residuals: np.ndarray, noise: np.ndarray, scattering: np.ndarray, scales: np.ndarray
-) -> np.ndarray:
-    """ln N(residuals; noise + scale × scattering) as (scale, muon), without its 2π."""
-    whiten = np.linalg.inv(np.linalg.cholesky(noise))
-    ratios, vectors = np.linalg.eigh(whiten @ scattering @ whiten.swapaxes(1, 2))
-    squares = (vectors.swapaxes(1, 2) @ whiten @ residuals).reshape(ratios.size, -1) ** 2
-    variances = 1 + np.outer(scales, ratios.clip(0))
-    log_determinant = np.log(variances).sum(axis=1) + np.linalg.slogdet(noise)[1].sum()
-    return -((1 / variances) @ squares + log_determinant[:, None]) / 2
 
 
 def _log_stray(residuals: np.ndarray, size: float) -> np.ndarray:

@@ -22,6 +22,7 @@ from muonsight.tracking.alignment import (
 )
 from muonsight.tracking.resolution import estimate_resolution
 from muonsight.tracking.samples import Sample, first_hits, side_depths, take_sample
+from muonsight.tracking.wiring import miswiring
 
 ALIGNMENT_ROWS = 100_000
 _FIRST_ROWS = 5000
@@ -53,11 +54,7 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
     result = Survey(scene, _gates(scene, sample.rounding.max()))
     if not sample.enough:
         if scene.detector.resolution is None:
-            result.scene = with_detector(scene, resolution=_rounded(sample.rounding))
-            result.remarks.warnings.append(
-                "Too few muons cross all the planes to estimate their resolution, so the hits are "
-                "taken as exact. Give `resolution` under [detector]."
-            )
+            _take_as_exact(result, sample, "Too few muons cross all the planes")
         return result
     if scene.detector.self_check and checked_alignment(sample, scene, label).misaligned:
         sample = sample_of(batches, scene, ALIGNMENT_ROWS, label)
@@ -86,6 +83,11 @@ def checked_alignment(sample: Sample, scene: Scene, label: str) -> Alignment:
     bypass = "To go on regardless, put `self_check = false` under [detector]."
     if not detector.self_check:
         return alignment
+    if miswired := miswiring(sample):
+        raise NotTracksError(
+            f"{label}: its hits form tracks only with {miswired[1]} on plane {miswired[0]}, "
+            f"counting `planes` from 0. Correct the file. {bypass}"
+        )
     opposed = slope_agreement(sample).min() < -SLOPES_AGREE
     if opposed or alignment.scatter > _WIDEST_SCATTER * min(detector.size):
         raise NotTracksError(
@@ -114,7 +116,12 @@ def _settle_resolution(result: Survey, sample: Sample) -> None:
         detector.self_check and (np.maximum(widths, sample.rounding) > limit).any()
     ):
         return
-    sigmas = estimate_resolution(sample, result.scene)[:, 0]
+    estimate = estimate_resolution(sample, result.scene)
+    if not estimate.is_settled:
+        if stated is None or (sample.rounding > limit).any():
+            _take_as_exact(result, sample, "The muons all scatter alike, and cross too few planes")
+        return
+    sigmas = estimate.sigmas[:, 0]
     found = f"{sigmas[0]:.2g} mm in x and {sigmas[1]:.2g} mm in y"
     if stated is None:
         result.remarks.notes.append(f"Resolution estimated from the residuals: {found}.")
@@ -126,6 +133,14 @@ def _settle_resolution(result: Survey, sample: Sample) -> None:
     else:
         return
     result.scene = with_detector(result.scene, resolution=_rounded(sigmas))
+
+
+def _take_as_exact(result: Survey, sample: Sample, cause: str) -> None:
+    result.scene = with_detector(result.scene, resolution=_rounded(sample.rounding))
+    result.remarks.warnings.append(
+        f"{cause} to estimate their resolution, so the hits are taken as exact. Give `resolution` "
+        "under [detector]."
+    )
 
 
 def _rounded(sigmas: np.ndarray) -> tuple[float, ...]:

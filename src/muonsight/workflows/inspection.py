@@ -163,7 +163,8 @@ def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | 
     sample, resolution = take_sample(first, scene), np.full((2, len(scene.detector.planes)), np.nan)
     if sample.enough:
         each_plane = min(sample.above, len(sample.planes) - sample.above) > 2
-        resolution[:, sample.planes] = estimate_resolution(sample, scene, each_plane)
+        estimate = estimate_resolution(sample, scene, each_plane)
+        resolution[:, sample.planes] = estimate.sigmas if estimate.is_settled else np.nan
     if hours is None:
         seconds = [duration(layout.contents.source) for layout in run.layouts]
         hours = sum(filter(None, seconds)) / SECONDS_PER_HOUR if all(seconds) else None
