@@ -1,12 +1,15 @@
 """Running kernels on several cores, with results that do not depend on how many."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ContextDecorator
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -60,3 +63,28 @@ class Team:
         first, *rest = (range(count * k // parts, count * (k + 1) // parts) for k in range(parts))
         running = [self._pool.submit(work, part) for part in rest]
         return [work(first), *(future.result() for future in running)]
+
+
+class _SerialBlas(ContextDecorator):
+    """Holds BLAS to one thread while any caller is inside.
+
+    Its own threads would change the order of its sums, and spin on the cores that kernels need.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limits = threadpool_limits(1, "blas")
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limits.restore_original_limits()
+
+
+serial_blas = _SerialBlas()

@@ -127,10 +127,7 @@ def test_fits_agree_though_a_worker_dies(client, hits, method, monkeypatch):
 def test_plans_are_the_same(client):
     options = {"resolutions": [0.1, 1.0], "muons": 10_000}
     spread = muonsight.plan(SCENE, "block", client=client, **options)
-    # The two differ by about 1e-4, far less than the trials' own noise.
-    assert_frame_equal(
-        spread.accuracy, muonsight.plan(SCENE, "block", **options).accuracy, abs_tol=1e-3
-    )
+    assert_frame_equal(spread.accuracy, muonsight.plan(SCENE, "block", **options).accuracy)
 
 
 def test_commands_take_a_scheduler(client, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from muonsight.identification.mixture import Response
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.materials import Material, material
-from muonsight.threads import ordered_map
+from muonsight.threads import ordered_map, serial_blas
 from muonsight.tracking.run import Run
 
 Learnt = TypeVar("Learnt")
@@ -28,6 +28,7 @@ _SURPRISE = 1.3  # a label whose hits are further than this factor from its mate
 _STAND_INS = ("air", "water", "concrete", "Al", "Ti", "Fe", "Ag", "Pb", "W")
 
 
+@serial_blas
 def from_scene(
     specimen: Specimen,
     names: Sequence[str],
@@ -42,6 +43,7 @@ def from_scene(
     return LikelihoodModel(specimen, momentum, tuple(names), groups, responses, _SIMULATOR_ERROR)
 
 
+@serial_blas
 def from_labelled(
     specimen: Specimen, labelled: Mapping[str, Sequence[Run]], momentum: MomentumUse, seed: int = 0
 ) -> LikelihoodModel:

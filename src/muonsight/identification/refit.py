@@ -10,7 +10,7 @@ from muonsight.identification.object_model import LEEWAY, Body, ObjectModel
 from muonsight.identification.objects import FAINTEST, MAX_PIECES, SAME_MATTER, find_pieces
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.map_method import MapFit
-from muonsight.threads import Team
+from muonsight.threads import Team, serial_blas
 
 _GAINS = (0.7, 0.5, 0.35)  # one a round; the paths move too, so full steps overshoot
 _STEPS = 4  # in a round
@@ -36,6 +36,7 @@ class Measurement:
     inside: int | None  # the index of the object that encloses it
 
 
+@serial_blas
 def measure_objects(fitted: MapFit, known: np.ndarray) -> list[Measurement]:
     """The significant objects in a fit. `known` is the image of known matter, on the voxels."""
     pieces, rest = find_pieces(fitted.fit.roots**2, fitted.lattice)

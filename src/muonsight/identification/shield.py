@@ -20,6 +20,7 @@ from muonsight.identification.coat_search import best_coat
 from muonsight.identification.crossings import Crossings, crossings
 from muonsight.identification.likelihood import LikelihoodModel
 from muonsight.identification.scans import Scan
+from muonsight.threads import serial_blas
 from muonsight.tracking.run import Run
 
 _POOL_MUONS, _SEARCH_MUONS, _FEWEST_MUONS = 120_000, 40_000, 100
@@ -50,6 +51,7 @@ class _Pool:
         return _Pool(muons, np.r_[self.scan, other.scan], np.r_[self.lot, other.lot])
 
 
+@serial_blas
 def shield(
     model: LikelihoodModel, runs: Sequence[Run], scan: int | None, seed: int = 0
 ) -> LikelihoodModel:

@@ -12,6 +12,7 @@ import numpy as np
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
 from muonsight.scene.motions import MRAD, turned
+from muonsight.threads import serial_blas
 from muonsight.tracking.samples import Sample, contrasts
 
 X, Y, Z, TURN = range(4)
@@ -35,6 +36,7 @@ class Alignment:
     straightened: Sample
 
 
+@serial_blas
 def find_alignment(sample: Sample) -> Alignment:
     """Shifts in x and y and rotations; and shifts in z only if the tracks clearly demand them."""
     if not has_inclined_tracks(sample):

@@ -24,11 +24,15 @@ from muonsight.physics.moments import Matrix, carried, even_moments, plus
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, energy_left, scale_nodes
 from muonsight.physics.typical_matter import strength, strength_table
 from muonsight.scene.model import Scene
-from muonsight.tracking.curves import LANES, curve_columns, to_blocks
+from muonsight.tracking.curves import LANES, Block, curve_columns, to_blocks
 from muonsight.tracking.deflection import tracker_scattering
 from muonsight.tracking.matter import BOTTOM, DENSITY, LOSS, TOP, Matter, matter_of, trace
 from muonsight.tracking.momentum import momentum_labels
 from muonsight.tracking.tracks import IN, OUT, POSITION, SLOPE, Tracks
+
+_BY_NODE = np.dtype(
+    [("estimates", float, (4, NODES)), ("chi2", float, NODES), ("det", float, NODES)]
+)
 
 
 class PathModel(NamedTuple):
@@ -95,16 +99,15 @@ def _scattering(model: PathModel, segments: np.ndarray, side: int, height: float
 @inline
 def _combine(
     above: Matrix, below: Matrix, gap: float, kink: float
-) -> tuple[float, float, float, float, float]:
-    """The shifts of position and slope from the incoming track, their variances, and ln density."""
+) -> tuple[float, float, float, float, float, float]:
+    """The shifts of position and slope from the incoming track, their variances, χ² and det."""
     c, b, a = plus(above, 1.0, below)
     det = max(a * c - b * b, 1e-12 * a * c)
     u, v = (c * gap - b * kink) / det, (a * kink - b * gap) / det
     r, q, p = above
     position_variance = p - (c * p * p - 2 * b * p * q + a * q * q) / det
     slope_variance = r - (c * q * q - 2 * b * q * r + a * r * r) / det
-    log_density = -0.5 * (gap * u + kink * v + math.log(det))
-    return p * u + q * v, q * u + r * v, position_variance, slope_variance, log_density
+    return p * u + q * v, q * u + r * v, position_variance, slope_variance, gap * u + kink * v, det
 
 
 @kernel
@@ -128,12 +131,9 @@ def _estimate(
         nodes, factor = scale_nodes(model.mixture, labels[muon], loss)
         factor *= HIGHLAND_KICK**2 * float(strength(model.strength_table, thickness, root))
         for level, height in enumerate(heights):
-            above, below = (
-                _scattering(model, segments, IN, height),
-                _scattering(model, segments, OUT, height),
-            )
+            above = _scattering(model, segments, IN, height)
+            below = _scattering(model, segments, OUT, height)
             depth_in, depth_out = model.ends[IN] - height, model.ends[OUT] - height
-            chances[:] = 0
             for axis in range(2):
                 slope, slope_out = lines[IN, axis, SLOPE, muon], lines[OUT, axis, SLOPE, muon]
                 start = lines[IN, axis, POSITION, muon] + slope * depth_in
@@ -143,34 +143,36 @@ def _estimate(
                 # A slope's variance per radiation length of height, for an inclined muon.
                 tilt = secant**3 * (1 + slope * slope)
                 for node in range(NODES):
-                    s = nodes[node] * factor * tilt
-                    shift, turn, position_variance, slope_variance, log_density = _combine(
-                        plus(error_in, s, above),
-                        plus(error_out, s, below),
-                        gap,
-                        slope_out - slope,
+                    s, own = nodes[node] * factor * tilt, by_node[axis]
+                    shift, turn, position_variance, slope_variance, chi2, det = _combine(
+                        plus(error_in, s, above), plus(error_out, s, below), gap, slope_out - slope
                     )
-                    result = by_node[node, axis]
-                    result[0], result[1] = start + shift, slope + turn
-                    result[2] = math.sqrt(max(position_variance, 0.0))
-                    result[3] = math.sqrt(max(slope_variance, 0.0))
-                    chances[node] += log_density
-            _average(by_node, chances, out[:, :, muon, level])
+                    own.estimates[0, node], own.estimates[1, node] = start + shift, slope + turn
+                    own.estimates[2, node] = math.sqrt(max(position_variance, 0.0))
+                    own.estimates[3, node] = math.sqrt(max(slope_variance, 0.0))
+                    own.chi2[node], own.det[node] = chi2, det
+            if level == 0:  # the deflection is as likely at one height as at another
+                _weigh_nodes(by_node[0], by_node[1], chances)
+            for axis in range(2):
+                for quantity in range(4):
+                    mean = 0.0
+                    for node in range(NODES):
+                        mean += chances[node] * by_node[axis].estimates[quantity, node]
+                    out[quantity, axis, muon, level] = mean
 
 
 @inline
-def _average(by_node: np.ndarray, log_densities: np.ndarray, out: np.ndarray) -> None:
-    best, total = max(log_densities), 0.0
-    out[:] = 0
+def _weigh_nodes(x: Block, y: Block, chances: np.ndarray) -> None:
+    """Each node's posterior probability, from how well it explains both projections."""
+    least, total = math.inf, 0.0
     for node in range(NODES):
-        weight = WEIGHTS[node] * math.exp(log_densities[node] - best)
-        total += weight
-        for axis in range(2):
-            for quantity in range(4):
-                out[quantity, axis] += weight * by_node[node, axis, quantity]
-    for axis in range(2):
-        for quantity in range(4):
-            out[quantity, axis] /= total
+        least = min(least, x.chi2[node] + y.chi2[node])
+    for node in range(NODES):
+        fit = math.exp((least - x.chi2[node] - y.chi2[node]) / 2)
+        chances[node] = WEIGHTS[node] * fit / math.sqrt(x.det[node] * y.det[node])
+        total += chances[node]
+    for node in range(NODES):
+        chances[node] /= total
 
 
 def most_probable_path(tracks: Tracks, heights: np.ndarray, model: PathModel) -> np.ndarray:
@@ -186,7 +188,7 @@ def most_probable_path(tracks: Tracks, heights: np.ndarray, model: PathModel) ->
         momentum_labels(tracks, model.mixture),
         heights - matter.origin[2],
         matter.scratch(),
-        np.empty((NODES, 2, 4)),
+        np.empty(2, _BY_NODE),
         np.empty(NODES),
         out,
     )

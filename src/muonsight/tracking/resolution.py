@@ -15,6 +15,7 @@ from muonsight.physics.materials import material
 from muonsight.physics.spectra import cry
 from muonsight.scene.detector import Detector
 from muonsight.scene.model import Scene
+from muonsight.threads import serial_blas
 from muonsight.tracking.samples import Sample, contrasts
 
 _MUONS, _HITS_FOR_EACH_PLANE = 4000, 60_000  # for one common resolution, and for one a plane
@@ -47,6 +48,7 @@ class Resolution(NamedTuple):
     is_settled: bool
 
 
+@serial_blas
 def estimate_resolution(sample: Sample, scene: Scene, each_plane: bool = False) -> Resolution:
     """The planes share one value unless `each_plane` is set."""
     from scipy.optimize import minimize
