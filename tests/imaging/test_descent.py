@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from muonsight.imaging.data_term import Gradient
 from muonsight.imaging.descent import Descent
 from muonsight.imaging.prior import edge_prior
 from muonsight.threads import Team
@@ -16,7 +17,7 @@ def denoised(noisy, weight, threads, steps):
             def gradient(layers, out, slopes=slopes):
                 out[layers.start : layers.stop] += slopes[layers.start : layers.stop]
 
-            fit.step(gradient, rate, (weight,) * 3, team)
+            fit.step(Gradient(gradient, 0.0), rate, (weight,) * 3, team)
     return fit.image
 
 

@@ -130,3 +130,15 @@ def test_the_gradient_is_the_slope_of_the_cost(columns):
             for k in (-0.5, 0.5)
         )
     assert slope == pytest.approx(more - less, rel=0.1)
+
+
+def test_the_slope_in_the_lag_is_the_costs():
+    scene = rig(box("Fe", [600, 600, 80]))
+    run = Run(simulate(scene, muons=20_000), scene)
+    lattice, store = lattice_for(run.scene.region), store_muons(run)
+    blocks, roots = np.arange(len(store.blocks)), np.zeros(lattice.shape, np.float32)
+    roots[4:8] = 57**0.5
+    with Team() as team:
+        less, middle, more = (DataTerm(store, lattice, team, lag, False) for lag in (9, 10, 11))
+        rise = more.judge(blocks, roots).costs - less.judge(blocks, roots).costs
+        assert middle.gradient(blocks, roots).lag == pytest.approx(rise.sum() / 2, rel=0.1)

@@ -48,7 +48,7 @@ def measure_objects(fitted: MapFit, known: np.ndarray) -> list[Measurement]:
         pieces, rest if fitted.background is None else rest + fitted.background, fitted.lattice
     )
     with Team() as team:
-        data = DataTerm(fitted.store, model.lattice, team)
+        data = DataTerm(fitted.store, model.lattice, team, fitted.fit.lag)
         for done, gain in enumerate(_GAINS):
             report_progress("Measuring objects", done, len(_GAINS))
             covariance, sureness, settled = _improve(model, data, gain)

@@ -8,7 +8,7 @@ import numpy as np
 
 from muonsight.cluster import worker_threads
 from muonsight.imaging.cluster_blocks import Replies
-from muonsight.imaging.data_term import DataTerm, Gradient
+from muonsight.imaging.data_term import DataTerm, Gradient, Judgement
 from muonsight.imaging.lattice import Lattice
 from muonsight.imaging.likelihood import Rig
 from muonsight.imaging.muon_store import ClusterStore, MuonStore
@@ -17,11 +17,11 @@ from muonsight.tracking.curves import LANES
 
 
 def data_term(
-    store: MuonStore, lattice: Lattice, team: Team, paths_follow: bool = True
+    store: MuonStore, lattice: Lattice, team: Team, lag: float = 0.0, paths_follow: bool = True
 ) -> DataTerm:
     """The data term that suits where the muons are kept."""
     kind = ClusterTerm if isinstance(store, ClusterStore) else DataTerm
-    return kind(store, lattice, team, paths_follow)
+    return kind(store, lattice, team, lag, paths_follow)
 
 
 class ClusterTerm(DataTerm):
@@ -29,22 +29,21 @@ class ClusterTerm(DataTerm):
 
     store: ClusterStore
 
-    def judge(self, chosen: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def judge(self, chosen: np.ndarray, roots: np.ndarray) -> Judgement:
         order, answers = self._ask_and_move(DataTerm.judge, chosen, roots)
-        costs, slopes = (np.concatenate(parts)[order] for parts in zip(*answers, strict=True))
-        return costs, slopes
+        return Judgement(*(np.concatenate(parts)[order] for parts in zip(*answers, strict=True)))
 
     def gradient(
         self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None
     ) -> Gradient:
         masks = () if used is None else (used,)
-        parts = self._ask_and_move(DataTerm.full_gradient, chosen, roots, *masks)[1]
+        parts, lags = zip(*self._ask_and_move(_gradient, chosen, roots, *masks)[1], strict=True)
 
         def add(layers: range, out: np.ndarray) -> None:
             for part in parts:
                 out[layers.start : layers.stop] += part[layers.start : layers.stop]
 
-        return add
+        return Gradient(add, sum(lags))
 
     def thickness(self, chosen: np.ndarray, roots: np.ndarray) -> np.ndarray:
         replies = self._ask(DataTerm.thickness, chosen, roots)
@@ -66,20 +65,26 @@ class ClusterTerm(DataTerm):
         roots: np.ndarray,
         *masks: np.ndarray,
     ) -> Replies:
-        work = partial(_answer, question, self.store.rig, self.lattice, roots)
+        work = partial(_answer, question, self.store.rig, self.lattice, self.lag, roots)
         return self.store.remote.apply(work, chosen, *masks)
+
+
+def _gradient(data: DataTerm, *arguments: np.ndarray) -> tuple[np.ndarray, float]:
+    gradient = data.gradient(*arguments)
+    return data.as_image(gradient), gradient.lag
 
 
 def _answer(
     question: Callable[..., Any],
     rig: Rig,
     lattice: Lattice,
+    lag: float,
     roots: np.ndarray,
     blocks: np.ndarray,
     *masks: np.ndarray,
 ) -> Any:
     with Team(worker_threads()) as team:
-        data = DataTerm(MuonStore(blocks, len(blocks) * LANES, rig), lattice, team)
+        data = DataTerm(MuonStore(blocks, len(blocks) * LANES, rig), lattice, team, lag)
         answer = question(data, np.arange(len(blocks)), roots, *masks)
     data.follow()
     return answer

@@ -1,6 +1,8 @@
 """The muons' verdict on an image: its negative log-likelihood, and the gradient."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,38 +14,52 @@ from muonsight.imaging.projector import MOMENT_FIELDS, MOMENTS, back, forward
 from muonsight.threads import Team
 from muonsight.tracking.curves import LANES
 
-# Adds the gradient in λ, for a range of layers, to an array on the lattice.
-Gradient = Callable[[range, np.ndarray], None]
+
+class Judgement(NamedTuple):
+    """One row for each block."""
+
+    costs: np.ndarray  # of each muon
+    slopes: np.ndarray  # of each muon's cost, in its moments
+    lag_slopes: np.ndarray
+
+
+class Gradient(NamedTuple):
+    add: Callable[[range, np.ndarray], None]  # that in λ, for some layers, to a lattice's array
+    lag: float
 
 
 class DataTerm:
     """`chosen` lists blocks of the store, and `roots` is an image of √λ on the lattice."""
 
     def __init__(
-        self, store: MuonStore, lattice: Lattice, team: Team, paths_follow: bool = True
+        self,
+        store: MuonStore,
+        lattice: Lattice,
+        team: Team,
+        lag: float = 0.0,
+        paths_follow: bool = True,
     ) -> None:
         self.store, self.lattice, self.team = store, lattice, team
-        self.paths_follow = paths_follow
+        self.lag, self.paths_follow = lag, paths_follow
         self.next_bends = np.empty(0, np.int64), np.empty(0, BENDS)
 
-    def judge(self, chosen: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each muon's cost, and its derivatives in the moments."""
-        blocks, rig = self.store.blocks, self.store.rig
+    def judge(self, chosen: np.ndarray, roots: np.ndarray) -> Judgement:
+        blocks, rig, count = self.store.blocks, self.store.rig, len(chosen)
         if self.paths_follow:
             # Only now, since the last gradient had to go back along the paths that it came from.
             self.follow()
-        costs = np.empty((len(chosen), LANES), np.float32)
-        slopes, bends = np.empty(len(chosen), MOMENTS), np.empty(len(chosen), BENDS)
+        costs, lag_slopes = np.empty((count, LANES), np.float32), np.empty(count)
+        sums, bends = np.empty(count, MOMENTS), np.empty(count, BENDS)
 
         def work(part: range) -> None:
             mine = slice(part.start, part.stop)
-            forward(blocks, chosen[mine], self.lattice, roots, slopes[mine])
-            find_bends(blocks, chosen[mine], slopes[mine], rig.height, bends[mine])
-            evaluate(blocks, chosen[mine], rig, slopes[mine], costs[mine])
+            forward(blocks, chosen[mine], self.lattice, roots, sums[mine])
+            find_bends(blocks, chosen[mine], sums[mine], rig.height, bends[mine])
+            evaluate(blocks, chosen[mine], rig, self.lag, sums[mine], costs[mine], lag_slopes[mine])
 
-        self.team.share(work, len(chosen))
+        self.team.share(work, count)
         self.next_bends = chosen, bends
-        return costs, slopes
+        return Judgement(costs, sums, lag_slopes)
 
     def follow(self) -> None:
         """Bend the paths that were last judged, by the matter that they met."""
@@ -52,21 +68,26 @@ class DataTerm:
     def gradient(
         self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None
     ) -> Gradient:
-        """The back projection is left to the caller, which can fuse it with its own work."""
-        slopes = self.judge(chosen, roots)[1]
+        """The back projection is left to the caller, which can fuse it with its own work.
+
+        Only the muons that are `used` count in it.
+        """
+        _, slopes, lag_slopes = self.judge(chosen, roots)
         if used is not None:
             for name in MOMENT_FIELDS[:3]:
                 slopes[name] *= used
-        return lambda layers, out: back(
-            self.store.blocks, chosen, self.lattice, slopes, layers, out
-        )
+        add = partial(back, self.store.blocks, chosen, self.lattice, slopes)
+        return Gradient(add, float(lag_slopes.sum()))
+
+    def as_image(self, gradient: Gradient) -> np.ndarray:
+        out = np.zeros(self.lattice.shape, np.float32)
+        self.team.share(lambda layers: gradient.add(layers, out), len(out))
+        return out
 
     def full_gradient(
         self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None
     ) -> np.ndarray:
-        gradient, out = self.gradient(chosen, roots, used), np.zeros_like(roots)
-        self.team.share(lambda layers: gradient(layers, out), len(out))
-        return out
+        return self.as_image(self.gradient(chosen, roots, used))
 
     def thickness(self, chosen: np.ndarray, roots: np.ndarray) -> np.ndarray:
         """Each muon's radiation lengths of height, with the known objects."""

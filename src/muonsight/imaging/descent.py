@@ -11,6 +11,7 @@ from numpy import float32 as f32
 
 from muonsight.compiled import inline, kernel
 from muonsight.imaging.data_term import Gradient
+from muonsight.imaging.lag import Lag
 from muonsight.imaging.prior import EdgePrior, cells_of, pull, reweigh, tighten
 from muonsight.threads import Team
 
@@ -63,12 +64,12 @@ def _sweep(
 
 
 class Descent:
-    """An image of √λ on a lattice, and the optimiser's memory. A deep copy forks the fit."""
+    """An image of √λ on a lattice, its lag and the optimiser's memory. Deep copies fork it."""
 
     def __init__(self, start: np.ndarray, prior: EdgePrior, gradient_floor: float) -> None:
         self.prior = prior
         self.floor = gradient_floor
-        self.count, self.stiffness = 0, 1.0
+        self.count, self.stiffness, self.lag = 0, 1.0, Lag()
         self._shape, self._state = start.shape, np.zeros((len(_Cells._fields), start.size), f32)
         self.image[:] = start
 
@@ -92,7 +93,7 @@ class Descent:
         def sweep(layers: range) -> int:
             first, stop = layers.start, layers.stop
             slopes[first:stop] = 0
-            gradient(layers, slopes)
+            gradient.add(layers, slopes)
             # A layer that borders on another thread's is left for `stitch`.
             low, high = first + (first > 0), stop - (stop < len(slopes))
             _sweep(cells, prior, rates, (first, stop), (first, high), (low, high))

@@ -42,6 +42,7 @@ _SETTLED = 0.02  # relative change between two checks
 @dataclass(frozen=True)
 class Fit:
     roots: np.ndarray  # √λ on the lattice, without known objects or background
+    lag: float  # mm
     weight: float
     steps: int
 
@@ -98,19 +99,22 @@ class _Course:
     def advance(self, fit: Descent, blocks: np.ndarray, steps: int) -> None:
         for chosen in islice(self.subsets(blocks, seed=fit.count), steps):
             rate = _ramp(fit.count, _COOLING, _RATES) * min((fit.count + 1) / _WARMING, 1)
-            upright = self.weight * len(chosen) / len(self.data.store.blocks) / self.split
+            share = len(chosen) / len(self.data.store.blocks)
+            upright = self.weight * share / self.split
             level = upright * _ramp(fit.count, _RAISING, _LEVEL_WEIGHTS) / self.split
             if fit.count < _VOLUME_FIRST:
                 rim = self.data.lattice.rim_layers
                 fit.image[:rim] = fit.image[-rim:] = _START_IN_RIM
+            self.data.lag = fit.lag.mm
             gradient = self.data.gradient(chosen, self.seen(fit))
             fit.step(gradient, rate, (upright, upright, level), self.data.team)
+            fit.lag.step(gradient.lag, share, rate)
             report_progress("Fitting", self.done, _MOST_STEPS)
             self.done += 1
 
     def held_out_costs(self, fit: Descent, blocks: np.ndarray) -> np.ndarray:
         self.data.judge(blocks, self.seen(fit))  # lets these muons' paths find the matter
-        return self.data.judge(blocks, self.seen(fit))[0].ravel()
+        return self.data.judge(blocks, self.seen(fit)).costs.ravel()
 
     def choose_stiffness(self, fit: Descent, kept: np.ndarray, held: np.ndarray) -> Descent:
         """Double or halve it for as long as muons that the fit has not seen clearly gain."""
@@ -147,4 +151,4 @@ def fit_image(data: DataTerm, background: np.ndarray | None = None) -> Fit:
         if np.square(fit.image - before).sum() <= _SETTLED**2 * np.square(before).sum():
             break
     report_progress("Fitting", 1, 1)
-    return Fit(fit.image.copy(), course.weight * fit.stiffness, fit.count)
+    return Fit(fit.image.copy(), fit.lag.mm, course.weight * fit.stiffness, fit.count)

@@ -15,6 +15,7 @@ from numpy import float32 as f32
 from muonsight.compiled import inline, kernel
 from muonsight.fastmath import exp2, log2
 from muonsight.imaging.bends import centre_and_spread
+from muonsight.imaging.lag import SHAPE_FIELDS, apply_lag, undo_lag
 from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.moments import Matrix, carried, mixed_determinant
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, scale_nodes
@@ -30,7 +31,7 @@ _STRAY_DENSITY = 1e-3 / (300**2 * 100e3**2)
 _LEAST_ACCEPTANCE = 0.02
 _SCRATCH = np.dtype(
     block_type(["m0", "m1", "m2", "loss", "secant", "gain", "root", "strength"]).descr
-    + block_type(["density", "a", "b", "c", "kept", "kept_slope"]).descr
+    + block_type(["density", "a", "b", "c", "kept", "kept_slope", *SHAPE_FIELDS]).descr
     + [("scales", "f4", (NODES, LANES))]
 )
 
@@ -162,13 +163,16 @@ def _evaluate(
     blocks: np.ndarray,
     chosen: np.ndarray,
     rig: Rig,
+    lag: f32,
     scratch: np.ndarray,
     moments: np.ndarray,
     costs: np.ndarray,
+    lag_slopes: np.ndarray,
 ) -> None:
     work = scratch[0]
     for slot in range(len(chosen)):
         muons, sums = blocks[chosen[slot]], moments[slot]
+        apply_lag(sums, lag, work)
         _gather_matter(muons, sums, rig, work)
         for i in range(LANES):
             work.a[i] = work.b[i] = work.c[i] = work.kept_slope[i] = 0
@@ -192,10 +196,20 @@ def _evaluate(
             sums.first[i] = d1 * gain * secant
             sums.second[i] = d2 * gain * secant**2
             cost[i] = real * (log2(work.kept[i]) - log2(work.density[i])) / f32(_LOG2_E)
+        lag_slopes[slot] = undo_lag(sums, lag, work)
 
 
 def evaluate(
-    blocks: np.ndarray, chosen: np.ndarray, rig: Rig, moments: np.ndarray, costs: np.ndarray
+    blocks: np.ndarray,
+    chosen: np.ndarray,
+    rig: Rig,
+    lag: float,
+    moments: np.ndarray,
+    costs: np.ndarray,
+    lag_slopes: np.ndarray,
 ) -> None:
-    """Fill in each muon's negative log-likelihood. Its slopes take the place of the moments."""
-    _evaluate(blocks, chosen, rig, np.empty(1, _SCRATCH), moments, costs)
+    """Fill in each muon's negative log-likelihood, and each block's slope in the lag.
+
+    Each muon's slopes in its moments take their place.
+    """
+    _evaluate(blocks, chosen, rig, f32(lag), np.empty(1, _SCRATCH), moments, costs, lag_slopes)

@@ -19,6 +19,7 @@ from muonsight.tracking.run import Run
 
 # The fit commits each level face to one layer. The mean over where it might be is a little softer.
 _DEPTH_DOUBT = np.array([0.015, 0.97, 0.015])
+_NOTABLE_LAG = 5.0  # mm
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,13 @@ def fit_map(run: Run, settings: Settings, store: MuonStore | None = None) -> Map
             log.info("Imaging the background run.")
             empty = store_muons(Run(settings.background, run.scene, cluster=run.cluster))
             background = fit_image(data_term(empty, lattice, team)).roots ** 2
-        return MapFit(
-            store, lattice, fit_image(data_term(store, lattice, team), background), background
+        fit = fit_image(data_term(store, lattice, team), background)
+    if fit.lag > _NOTABLE_LAG:
+        log.info(
+            f"Deflections lag about {fit.lag:.0f} mm behind the matter, as in a simulation without "
+            "lateral displacement. The fit allows for that."
         )
+    return MapFit(store, lattice, fit, background)
 
 
 def map_image(run: Run, fitted: MapFit) -> Reconstruction:
@@ -55,11 +60,10 @@ def map_image(run: Run, fitted: MapFit) -> Reconstruction:
     store, voxels = fitted.store, lattice_for(run.scene.region)
     found = convolve1d(fitted.lattice.voxel_means(fitted.roots**2), _DEPTH_DOUBT, axis=2)
     with Team() as team:
-        errors = standard_error(
-            found, information(data_term(store, fitted.lattice, team), fitted.roots)
-        )
+        data = data_term(store, fitted.lattice, team, fitted.fit.lag)
+        errors = standard_error(found, information(data, fitted.roots))
     counts = store.sum_over(lambda blocks: count_crossings(blocks, voxels))
-    choices = {"prior_weight": fitted.fit.weight, "steps": fitted.fit.steps}
+    choices = {"prior_weight": fitted.fit.weight, "steps": fitted.fit.steps, "lag": fitted.fit.lag}
     density = found + known_image(run.scene)
     return Reconstruction(
         density, voxels.inside(counts), *INVERSE_RADIATION_LENGTH, choices, errors

@@ -121,5 +121,5 @@ def _costs(store: MuonStore, scene: Scene) -> np.ndarray:
     lattice = lattice_for(volume.model_copy(update={"voxel": min(volume.size)}))
     blocks, air = np.arange(len(store.blocks)), np.zeros(lattice.shape, np.float32)
     with Team() as team:
-        costs, _ = DataTerm(store, lattice, team).judge(blocks, air)
+        costs = DataTerm(store, lattice, team).judge(blocks, air).costs
     return costs.ravel()[: store.count]
