@@ -7,13 +7,12 @@ image's, that places a face well within a voxel.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from muonsight.identification.bodies import Body
 from muonsight.identification.objects import Piece
-from muonsight.identification.outlines import Box, Outline
 from muonsight.imaging.lattice import Lattice
 
 _MOST_CELLS = 30_000_000
@@ -21,7 +20,7 @@ _LAYERS_PER_PIECE = 16  # a partly filled layer distorts the second moment by 3/
 LEEWAY = 1.5  # voxels by which a face may move
 
 
-def edges_of(lattice: Lattice) -> list[np.ndarray]:
+def _edges_of(lattice: Lattice) -> list[np.ndarray]:
     """The cells' boundaries along z, x and y."""
     sides = ((lattice.low_x, lattice.columns), (lattice.low_y, lattice.rows))
     return [
@@ -63,34 +62,20 @@ def _finer(lattice: Lattice, pieces: Sequence[Piece]) -> Lattice:
     )
 
 
-@dataclass
-class Body:
-    """A piece, with its present numbers: its density, then the faces of each part."""
-
-    parts: list[Outline]  # the outline, then the cavities
-    numbers: np.ndarray
-    start: np.ndarray
-    window: Box  # the fine cells that it can ever reach
-
-    @property
-    def density(self) -> float:
-        return float(self.numbers[0])
-
-    @property
-    def faces(self) -> np.ndarray:
-        """(part, z or x or y, low or high), in mm from the volume's centre."""
-        return self.numbers[1:].reshape(-1, 3, 2)
-
-
 class ObjectModel:
     """Later bodies cover earlier ones, and all of them cover the fixed rest of the image."""
 
     def __init__(self, pieces: Sequence[Piece], rest: np.ndarray, lattice: Lattice) -> None:
         self.voxel = lattice.split / float(lattice.per_mm)
         self.lattice = _finer(lattice, pieces)
-        self.edges, coarse = edges_of(self.lattice), edges_of(lattice)
+        self.edges, coarse = _edges_of(self.lattice), _edges_of(lattice)
         self.rest = _resampled(rest.astype(np.float32), coarse, self.edges)
         self.bodies = [self._body(piece, coarse) for piece in pieces]
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """Where each body's numbers start among all of them, which is with its density."""
+        return np.cumsum([0, *(len(body.numbers) for body in self.bodies[:-1])])
 
     def _body(self, piece: Piece, coarse: list[np.ndarray]) -> Body:
         parts = [piece.outline, *piece.cavities]

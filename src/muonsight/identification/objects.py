@@ -36,17 +36,10 @@ def find_pieces(density: np.ndarray, lattice: Lattice) -> tuple[list[Piece], np.
     seed_size = (1, lattice.split + 1, lattice.split + 1)
     seeds = ndimage.grey_opening(density * in_volume, seed_size)
     while seeds.max() > FAINTEST and len(pieces) < MAX_PIECES:
-        box, mask = _grow(
-            rest,
-            in_volume,
-            np.unravel_index(seeds.argmax(), seeds.shape),
-            seeds.max(),
-            lattice.split,
-        )
-        level, halo = (
-            float(np.median(rest[box][mask])),
-            _dilated(mask, lattice.split) & in_volume[box],
-        )
+        seed = np.unravel_index(seeds.argmax(), seeds.shape)
+        box, mask = _grow(rest, in_volume, seed, seeds[seed], lattice.split)
+        level = float(np.median(rest[box][mask]))
+        halo = _dilated(mask, lattice.split) & in_volume[box]
         # What clings to a denser piece and has no body of its own is that piece's blurred face.
         own = np.count_nonzero(mask & ~near_pieces[box])
         if own >= max(_FEWEST_VOXELS * lattice.split**2, 0.2 * mask.sum()):
@@ -60,8 +53,7 @@ def find_pieces(density: np.ndarray, lattice: Lattice) -> tuple[list[Piece], np.
 def _whole_column(image: np.ndarray, core: np.ndarray, level: float, split: int) -> np.ndarray:
     """Add the fainter layers above and below a core that have its very footprint.
 
-    Depth is the least certain direction, and simulations that deflect a muon only at the end of
-    each step make every block look densest at the bottom.
+    Depth is the least certain direction, and few muons leave a block in uneven layers.
     """
     footprint, layers = core.max(axis=0), np.flatnonzero(core.any(axis=(1, 2)))
     near = _dilated(footprint[None], split)[0]
@@ -109,17 +101,16 @@ def _grow(
             break
         level = min(level, typical)
         if not has_room:  # double the box, so that a large piece is reached in a few rounds
-            box = tuple(
-                slice(
-                    max(2 * s.start - (s.start + s.stop) // 2 - 1, 0),
-                    2 * s.stop - (s.start + s.stop) // 2,
-                )
-                for s in roomy
-            )
+            box = tuple(map(_doubled, roomy))
     near = _dilated(core, split)
     around = image[box][_dilated(near, split) & ~near]
     halfway = (typical + min(np.median(around) if len(around) else 0, SAME_MATTER * level)) / 2
     return box, _joined(core | (near & allowed[box] & (image[box] >= halfway)), local)
+
+
+def _doubled(side: slice) -> slice:
+    middle = (side.start + side.stop) // 2
+    return slice(max(2 * side.start - middle - 1, 0), 2 * side.stop - middle)
 
 
 def _joined(mask: np.ndarray, seed: tuple[np.intp, ...]) -> np.ndarray:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from muonsight.feedback import log, report_progress
-from muonsight.identification.object_model import LEEWAY, Body, ObjectModel
+from muonsight.identification.bodies import Body
+from muonsight.identification.object_model import LEEWAY, ObjectModel
 from muonsight.identification.objects import FAINTEST, MAX_PIECES, SAME_MATTER, find_pieces
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.map_method import MapFit
@@ -20,8 +21,9 @@ _FACE_SIGMA = 0.7  # voxels: a weak tie to where the image put a face
 _SIGNIFICANT = 5.0
 _LEAST_CONTRAST = 0.2  # of what the object replaces
 _GLOW = 0.06  # of a larger neighbour's density: model errors can make this much beside it
-_FAR_APART = 0.15
-_SYSTEMATIC = 0.025
+_MOSTLY = 0.7  # share of its box by which a body lies within another
+_FAR_APART = 0.15  # between the densities of the image and of the refit
+_SYSTEMATIC = 0.025  # the error of the model
 
 
 @dataclass(frozen=True)
@@ -51,30 +53,18 @@ def measure_objects(fitted: MapFit, known: np.ndarray) -> list[Measurement]:
         data = DataTerm(fitted.store, model.lattice, team, fitted.fit.lag)
         for done, gain in enumerate(_GAINS):
             report_progress("Measuring objects", done, len(_GAINS))
-            covariance, sureness, settled = _improve(model, data, gain)
-            errors = dict(
-                zip(
-                    map(id, model.bodies), np.sqrt(np.diag(covariance))[_firsts(model)], strict=True
-                )
-            )
-            before, model.bodies = len(model.bodies), _significant(model, sureness, known)
+            settled = _improve(model, data, gain)
+            before, model.bodies = len(model.bodies), _significant(model, known)
             if not model.bodies or (settled and len(model.bodies) == before):
                 break
     report_progress("Measuring objects", 1, 1)
-    return [_measurement(model, body, errors[id(body)], known) for body in model.bodies]
+    return [_measurement(model, body, known) for body in model.bodies]
 
 
-def _firsts(model: ObjectModel) -> np.ndarray:
-    """Where each body's numbers start, which is with its density."""
-    return np.cumsum([0, *(len(body.numbers) for body in model.bodies[:-1])])
-
-
-def _improve(
-    model: ObjectModel, data: DataTerm, gain: float
-) -> tuple[np.ndarray, np.ndarray, bool]:
+def _improve(model: ObjectModel, data: DataTerm, gain: float) -> bool:
     """A few Newton steps with one Hessian, which is the spread of the gradient among the muons.
 
-    Returns the covariance, each density's information with all else held, and whether it settled.
+    Sets each body's errors, and returns whether the steps settled.
     """
     scores = _scores(model, data, max(4 * sum(len(body.numbers) for body in model.bodies), 64))
     information = (scores - scores.mean(axis=0)).T @ (scores - scores.mean(axis=0))
@@ -84,7 +74,10 @@ def _improve(
         covariance, moved = _newton_step(model, scores.sum(axis=0), information, gain)
         if moved < _SETTLED:
             break
-    return covariance, np.diag(information)[_firsts(model)], moved < _SETTLED
+    for body, first in zip(model.bodies, model.firsts, strict=True):
+        body.error = math.sqrt(covariance[first, first])
+        body.error_alone = 1 / math.sqrt(information[first, first] + 1e-30)
+    return moved < _SETTLED
 
 
 def _not_grazing(model: ObjectModel, data: DataTerm) -> np.ndarray:
@@ -110,7 +103,7 @@ def _newton_step(
     """Step all numbers. Return their covariance, and the mean squared step in standard errors."""
     numbers = np.concatenate([body.numbers for body in model.bodies])
     starts = np.concatenate([body.start for body in model.bodies])
-    firsts = _firsts(model)
+    firsts = model.firsts
     ties = np.full(len(numbers), (_FACE_SIGMA * model.voxel) ** -2)
     ties[firsts] = (3 * starts[firsts]) ** -2.0
     slope = slope + ties * (numbers - starts)
@@ -129,89 +122,51 @@ def _newton_step(
     return covariance, float(-slope @ step) / len(numbers)
 
 
-def _box(body: Body) -> tuple[np.ndarray, np.ndarray]:
-    low, high = body.faces[0, [1, 2, 0]].T
-    return low, high
-
-
-def _volume(body: Body) -> float:
-    outline, *cavities = (
-        part.mask.mean() * np.ptp(faces, axis=1).prod()
-        for part, faces in zip(body.parts, body.faces, strict=True)
-    )
-    return float(outline - sum(cavities))
-
-
 def _known_density(model: ObjectModel, body: Body, known: np.ndarray) -> float:
     """The known matter that an object takes the place of; the fit sees only the excess over it."""
     corner = -np.array(known.shape) * model.voxel / 2
-    low, high = ((end - corner) / model.voxel for end in _box(body))
+    low, high = (body.bounds - corner) / model.voxel
     first = np.rint(low).clip(0, np.array(known.shape) - 1).astype(int)
     last = np.maximum(np.rint(high).astype(int), first + 1)
     return float(np.median(known[tuple(map(slice, first, last))]))
 
 
-def _significant(model: ObjectModel, information: np.ndarray, known: np.ndarray) -> list[Body]:
-    kept = []
-    for body, under, sureness in zip(
-        model.bodies, model.paint()[1], np.sqrt(information), strict=True
-    ):
+def _significant(model: ObjectModel, known: np.ndarray) -> list[Body]:
+    kept, volumes = [], {body: body.volume for body in model.bodies}
+    for body, under in zip(model.bodies, model.paint()[1], strict=True):
         filling = model.filling(body)
         replaced = float((filling * under).sum() / max(filling.sum(), 1e-9))
-        glow = max(
-            (
-                other.density
-                for other in model.bodies
-                if _volume(other) > _volume(body) and _touch(body, other, model.voxel)
-            ),
-            default=0,
-        )
+        larger = [other for other in model.bodies if volumes[other] > volumes[body]]
         least = max(
             FAINTEST,
+            _SIGNIFICANT * body.error_alone,
             _LEAST_CONTRAST * (replaced + _known_density(model, body, known)),
-            _GLOW * glow,
+            *(_GLOW * each.density for each in larger if body.overlap(each).min() > -model.voxel),
         )
-        contrast = body.density - replaced
-        is_patch = any(_is_patch(body, other) for other in model.bodies)
-        if contrast > least and contrast * sureness > _SIGNIFICANT and not is_patch:
+        if body.density - replaced > least and not any(_is_patch(body, each) for each in larger):
             kept.append(body)
     return kept
 
 
-def _is_patch(body: Body, other: Body) -> bool:
+def _is_patch(body: Body, larger: Body) -> bool:
     """Whether a body is only a slightly denser or fainter part of a larger one."""
-    (low, high), (other_low, other_high) = _box(body), _box(other)
-    shared = (np.minimum(high, other_high) - np.maximum(low, other_low)).clip(0) / (high - low)
-    faint, dense = sorted((body.density, other.density))
-    return bool(
-        _volume(other) > _volume(body) and shared.prod() > 0.7 and faint > SAME_MATTER * dense
-    )
+    shared = body.overlap(larger).clip(0) / np.ptp(body.bounds, axis=0)
+    faint, dense = sorted((body.density, larger.density))
+    return bool(shared.prod() > _MOSTLY and faint > SAME_MATTER * dense)
 
 
-def _touch(a: Body, b: Body, gap: float) -> bool:
-    (low_a, high_a), (low_b, high_b) = _box(a), _box(b)
-    return bool(((low_a < high_b + gap) & (low_b < high_a + gap)).all())
-
-
-def _encloses(outer: Body, inner: Body) -> bool:
-    """Whether the inner body's centre is within the outer's outline, and its box within the box."""
-    (low, high), (inner_low, inner_high) = outer.faces[0].T, inner.faces[0].T
-    mask = outer.parts[0].mask
-    cell = (((inner_low + inner_high) / 2 - low) / (high - low) * mask.shape).astype(int)
-    return bool((low < inner_low).all() and (inner_high < high).all() and mask[tuple(cell)])
-
-
-def _measurement(model: ObjectModel, body: Body, error: float, known: np.ndarray) -> Measurement:
+def _measurement(model: ObjectModel, body: Body, known: np.ndarray) -> Measurement:
     # Where the model suits the hits, the image and the refit agree. Where they are far apart,
     # neither is to be preferred: the answer moves to their middle, and the error spans both.
     gap = float(body.start[0]) - body.density
     doubt = gap**2 / (gap**2 + (_FAR_APART * body.start[0]) ** 2)
     density = body.density + doubt * gap / 2 + _known_density(model, body, known)
-    containers = [index for index, other in enumerate(model.bodies) if _encloses(other, body)]
-    inside = min(
-        containers,
-        key=lambda index: np.ptp(model.bodies[index].faces[0], axis=1).prod(),
-        default=None,
-    )
-    relative_error = math.hypot(error / density, gap / 2 / density, _SYSTEMATIC)
-    return Measurement(*_box(body), _volume(body), density, relative_error, inside)
+    relative_error = math.hypot(body.error / density, gap / 2 / density, _SYSTEMATIC)
+    containers = {
+        index: np.ptp(other.bounds, axis=0).prod()
+        for index, other in enumerate(model.bodies)
+        if other.encloses(body)
+    }
+    inside = min(containers, key=containers.__getitem__, default=None)
+    low, high = body.bounds
+    return Measurement(low, high, body.volume, density, relative_error, inside)

@@ -40,10 +40,8 @@ def _deposit(
 ) -> None:
     scratch, reach2 = scratches[0], f32(REACH**2)
     for layer in range(1, len(lattice.faces) - 2):
-        height, counts = (
-            (lattice.faces[layer] + lattice.faces[layer + 1]) * f32(0.5),
-            histograms[layer],
-        )
+        height = (lattice.faces[layer] + lattice.faces[layer + 1]) * f32(0.5)
+        counts = histograms[layer]
         for curves in blocks:
             # A centre within reach of both tracks is one of the four around their midpoint.
             for step_u, step_v in ((-0.5, -0.5), (-0.5, 0.5), (0.5, -0.5), (0.5, 0.5)):

@@ -19,7 +19,7 @@ from muonsight.tracking.run import Run
 
 # The fit commits each level face to one layer. The mean over where it might be is a little softer.
 _DEPTH_DOUBT = np.array([0.015, 0.97, 0.015])
-_NOTABLE_LAG = 5.0  # mm
+_NOTABLE_LAG = 7.0  # mm
 
 
 @dataclass(frozen=True)

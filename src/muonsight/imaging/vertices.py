@@ -118,11 +118,8 @@ def _mutea(blocks: np.ndarray, lattice: Lattice, vertices: np.ndarray) -> None:
                 _try_height(curves, i, best + stride, out)
         for i in range(LANES):
             # A minimum at an end of the path means that the muon scattered outside the volume.
-            z = (
-                out.z[i]
-                if abs(out.z[i] - (top + bottom) * f32(0.5)) < (top - bottom - stride) * f32(0.5)
-                else lattice.faces[0]
-            )
+            within = abs(out.z[i] * f32(2) - top - bottom) < top - bottom - stride
+            z = out.z[i] if within else lattice.faces[0]
             x, y = position(curves, i, z)
             _record(curves, i, lattice, x, y, z, out)
             out.length[i] = _length_in_voxel(curves, i, lattice, z)

@@ -11,7 +11,9 @@ from muonsight.physics.constants import HIGHLAND_KICK, MM_PER_M
 from muonsight.physics.materials import material
 from muonsight.physics.scattering import core_variance
 
-_TAIL_OVERLAP = 0.963  # core and tails, both drawn as Gaussians, together exceed Geant4 by this
+# Core and tails, both drawn as Gaussians, together exceed Geant4's scattering in heavy matter.
+# These are values of √(1/X0) in √(1/m), and the factors that make up for it there.
+_TAIL_OVERLAP = (3.0, 7.5, 17.0), (1.0, 0.975, 0.95)
 _LADDER = ("polyethylene", "water", "Al", "Ti", "Fe", "Cu", "Ag", "Pb", "W", "U")
 _THICKNESSES, _ROOTS = (-14, 16, 400), (0, 8, 36)  # as `table_cell` takes them
 
@@ -44,7 +46,8 @@ def strength_table() -> np.ndarray:
         for matter in matters
     ]
     table = [np.interp(table_centres(*_ROOTS), roots, row) for row in np.transpose(variances)]
-    return np.array(table, f32) * _TAIL_OVERLAP / HIGHLAND_KICK**2
+    overlap = np.interp(table_centres(*_ROOTS), *_TAIL_OVERLAP)
+    return np.array(table * overlap / HIGHLAND_KICK**2, f32)
 
 
 @inline
@@ -56,8 +59,5 @@ def strength(table: np.ndarray, thickness: float, root: float) -> f32:
 def light_matter_strength(thickness: float) -> float:
     """`strength` for so many radiation lengths of air, gas or plastic."""
     air = material("air")
-    return (
-        float(core_variance(air, np.array(thickness * air.radiation_length)))
-        / thickness
-        / HIGHLAND_KICK**2
-    )
+    variance = float(core_variance(air, np.array(thickness * air.radiation_length)))
+    return variance / thickness / HIGHLAND_KICK**2

@@ -86,10 +86,8 @@ def _cross(
         transfer2 = kick2 / beta_squared(kinetic)
         if streams.uniform(stream) < real_share(media, medium, transfer2):
             u, v = streams.normal_pair(stream, scratch.normals)
-            scale, lever = (
-                math.sqrt(kick2 * per_kick2 / (u * u + v * v + 1e-30)),
-                -free / candidates,
-            )
+            scale = math.sqrt(kick2 * per_kick2 / (u * u + v * v + 1e-30))
+            lever = -free / candidates
             angle_u, offset_u = angle_u + scale * u, offset_u + scale * u * lever
             angle_v, offset_v = angle_v + scale * v, offset_v + scale * v * lever
         free += streams.exponential(stream)

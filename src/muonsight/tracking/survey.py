@@ -59,10 +59,8 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
     if scene.detector.self_check and checked_alignment(sample, scene, label).misaligned:
         sample = sample_of(batches, scene, ALIGNMENT_ROWS, label)
         alignment = checked_alignment(sample, scene, label)
-        result.scene, sample = (
-            aligned(scene, sample.planes, alignment.motions),
-            alignment.straightened,
-        )
+        result.scene = aligned(scene, sample.planes, alignment.motions)
+        sample = alignment.straightened
         result.remarks.warnings.append(
             f"The planes are misaligned by up to {abs(alignment.motions[:TURN]).max():.2g} mm and "
             f"{abs(alignment.motions[TURN]).max() / MRAD:.2g} mrad, and were aligned on the first "

@@ -14,17 +14,14 @@ HOURS = 20
 
 def demo(output: PathLike = "demo") -> Analysis:
     """Write a scene, its hits and their analysis to a folder."""
-    scene, hits, text = (
-        Path(output, "demo.toml"),
-        Path(output, "demo.parquet"),
-        builtin_text("demo"),
-    )
+    scene, hits = Path(output, "demo.toml"), Path(output, "demo.parquet")
+    text = builtin_text("demo")
     if Path(output).is_file() or (scene.exists() and scene.read_bytes() != text.encode()):
         raise InputError(
             f"{output} holds work that the demo would overwrite. Choose another folder."
         )
     with whole_file(checked_output(scene, (), ())) as scratch:
         scratch.write_bytes(text.encode())
-    log.info(f"Simulating {HOURS} hours of muons. {text.partition(chr(10))[0].strip('# ')}")
+    log.info(f"Simulating {HOURS} hours of muons. {text.splitlines()[0].strip('# ')}")
     simulate(scene, hours=HOURS, output=hits)
     return analyze(hits, scene, output=output)

@@ -63,10 +63,8 @@ class Inspection:
             )
         lines.append(f"The planes measure {width:g} × {length:g} mm.")
         if self.has_heights:
-            zenith, kink = (
-                _quantiles(self.zeniths, ZENITH_EDGES),
-                _quantiles(self.kinks, KINK_EDGES),
-            )
+            zenith = _quantiles(self.zeniths, ZENITH_EDGES)
+            kink = _quantiles(self.kinks, KINK_EDGES)
             lines.append(f"Zenith angle: half below {zenith[0]:.1f}°, 95% below {zenith[1]:.1f}°.")
             lines.append(f"Kink: half below {kink[0]:.3g} mrad, 95% below {kink[1]:.3g} mrad.")
         return "\n".join([*lines, self._rate(), *(f"To check: {text}" for text in self.remarks)])
