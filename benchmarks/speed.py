@@ -10,36 +10,27 @@ the wall, and needs an idle machine.
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import speed_scenes
 import tomli_w
+from speed_jobs import FIXED_JOBS, JOBS, METHODS
+from timing import Cost, command, heading, in_python, measure, python, row
 
-METHODS = ("poca", "mutea", "asr", "bca", "mlsd", "map")
 # Each method's like in muograph, and the ratio to reach.
 PEERS = {"poca": ("poca", 2000), "mutea": ("poca", 2000), "asr": ("asr", 2000)}
 PEERS |= {"bca": ("bca", 2000), "map": ("poca", 100)}
 SCENES = {"standard": speed_scenes.bench(10), "small": speed_scenes.bench(30)}
 SCENES |= {"large": speed_scenes.bench(4), "crowd": speed_scenes.crowd()}
-SCENES |= {"cargo": speed_scenes.cargo()}
+SCENES |= {"cargo": speed_scenes.cargo(), "known": speed_scenes.bench(10, known=True)}
 FEW, MILLION = 10_000, 1_000_000
+ROUNDS = 3  # the best of so many counts, where a figure is a ratio of two of our own
 LIBRARIES = (
     "import numba, pydantic, pyarrow.parquet, scipy.ndimage, xarray, h5netcdf, h5py, "
     "matplotlib.figure, matplotlib.backends.backend_agg"
 )
-PYTHON_CALL = """
-import time
-from muonsight import image, simulate
-{warm_up}
-cpu, wall = time.process_time(), time.perf_counter()
-{call}
-print(time.process_time() - cpu, time.perf_counter() - wall)
-"""
 FOR_MUOGRAPH = """
 import sys, polars as pl
 hits = pl.read_parquet(sys.argv[1]).rename(str.upper)
@@ -47,78 +38,41 @@ hits.with_columns(E=(pl.col("P") ** 2 + 105.66**2).sqrt() - 105.66).write_csv("p
 """
 
 
-@dataclass(frozen=True)
-class Cost:
-    cpu: float
-    wall: float
-    megabytes: float
-    printed: str
-
-
-def measure(*command: object, threads: int = 1) -> Cost:
-    limits = {"NUMBA_NUM_THREADS": str(threads), "POLARS_MAX_THREADS": str(threads)}
-    environment, start = os.environ | limits | {"OPENBLAS_NUM_THREADS": "1"}, time.perf_counter()
-    with Path("out.txt").open("w") as out, Path("errors.txt").open("w") as errors:
-        process = subprocess.Popen([*map(str, command)], stdout=out, stderr=errors, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed:\n{Path('errors.txt').read_text()}")
-    cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
-    return Cost(cpu, wall, usage.ru_maxrss / 1024, Path("out.txt").read_text())
-
-
-def python(*arguments: object, threads: int = 1) -> Cost:
-    return measure(sys.executable, *arguments, threads=threads)
-
-
-def simulate(
-    scene: object, muons: int, *more: str, to: str = "x.parquet", threads: int = 1
-) -> Cost:
-    arguments = ("simulate", scene, "--muons", muons, *more, "-o", to)
-    return python("-m", "muonsight", *arguments, threads=threads)
+def simulate(scene: object, muons: int, to: str = "x.parquet", threads: int = 1) -> Cost:
+    return command("simulate", scene, "--muons", muons, "-o", to, threads=threads)
 
 
 def hits(muons: int, scene: str = "standard") -> str:
     name = f"{scene}-{muons}.parquet"
     if not Path(name).exists():
         simulate(f"{scene}.toml", muons, to=name, threads=os.cpu_count() or 1)
+    with Path(name).open("rb") as file:  # so that no job pays for the disk
+        while file.read(2**24):
+            pass
     return name
 
 
 def image(method: str, files: list[str], scene: str = "standard", threads: int = 1) -> Cost:
     arguments = ("image", *files, "--scene", f"{scene}.toml", "--method", method)
-    return python("-m", "muonsight", *arguments, "-o", f"{scene}.nc", threads=threads)
+    return command(*arguments, "-o", f"{scene}.nc", threads=threads)
 
 
-def in_python(warm_up: str, call: str, threads: int = 1) -> tuple[float, float]:
-    """The CPU and wall seconds of one call, once imports and kernels are loaded."""
-    script = PYTHON_CALL.format(warm_up=warm_up, call=call)
-    cpu, wall = map(float, python("-c", script, threads=threads).printed.split())
-    return cpu, wall
+def job(name: str, muons: int) -> list[str]:
+    return [text.format(hits=hits(muons), muons=muons) for text in JOBS[name]]
 
 
-def image_calls(method: str, muons: int, scene: str = "standard") -> tuple[str, str]:
-    call = "image({!r}, '{}.toml', method={!r})".format
-    return call(hits(FEW), "small", method), call(hits(muons), scene, method)
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(title: str, *columns: str) -> None:
-    print(f"\n## {title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
+@cache
+def whole_command(name: str, muons: int) -> Cost:
+    return command(*job(name, muons)[0].split())
 
 
 def start(options: argparse.Namespace) -> None:
     heading("Start-up, in CPU seconds", "command", "ours", "imports alone", "ratio", "target")
     for name, ours, imports in (
-        ("--help", lambda: python("-m", "muonsight", "--help"), "import numpy"),
+        ("--help", lambda: command("--help"), "import numpy"),
         ("mutea, 10,000 muons", lambda: image("mutea", [hits(FEW)]), LIBRARIES),
     ):
-        pairs = [(ours().cpu, python("-c", imports).cpu) for _ in range(4)]
+        pairs = [(ours().cpu, python("-c", imports).cpu) for _ in range(ROUNDS)]
         mine, theirs = map(min, zip(*pairs, strict=True))
         row(name, f"{mine:.2f}", f"{theirs:.2f}", f"{mine / theirs:.2f}", "≤ 2")
 
@@ -142,38 +96,50 @@ def muograph_rates(options: argparse.Namespace) -> dict[str, float]:
         return {}
     python("-c", FOR_MUOGRAPH, hits(FEW))
     script, methods = options.reference / "run_muograph.py", ("poca", "asr", "bca")
-    report = json.loads(
-        measure(options.muograph, script, "peer.csv", "--methods", *methods).printed.splitlines()[
-            -1
-        ]
-    )
-    cpu = report["cpu_s"]
+    run = measure(options.muograph, script, "peer.csv", "--methods", *methods)
+    cpu = json.loads(run.printed.splitlines()[-1])["cpu_s"]
     return {name: FEW / (cpu["load"] + cpu["tracking"] + cpu[name]) for name in methods}
 
 
-def images(options: argparse.Namespace) -> None:
-    rates, counts = muograph_rates(options), (FEW, options.muons // 10, options.muons)
+def features(options: argparse.Namespace) -> None:
+    counts = (FEW, options.muons // 10, options.muons)
     heading(
-        "image on the standard grid: the whole command",
-        *("method", *(f"CPU s, {count:,}" for count in counts), "growth (≤ 11)", "peak MB"),
-        *("muons a CPU-second", "muograph", "ratio", "target"),
+        "CPU seconds on one thread: the whole command / a call in a running Python",
+        *("feature", *(f"{count:,} muons" for count in counts), "growth (≤ 11)", "peak MB"),
     )
-    for method in options.methods:
-        costs = [image(method, [hits(count)]) for count in counts]
-        rate, peer = options.muons / costs[-1].cpu, ["", "", ""]
-        if rates and method in PEERS:
-            like, target = PEERS[method]
-            peer = [f"{rates[like]:,.0f}", f"{rate / rates[like]:,.0f}", f"≥ {target:,}"]
-        growth, peak = f"{costs[2].cpu / costs[1].cpu:.1f}", f"{costs[2].megabytes:.0f}"
-        row(method, *(f"{cost.cpu:.1f}" for cost in costs), growth, peak, f"{rate:,.0f}", *peer)
+    for name in options.features:
+        calls = [job(name, count)[1] for count in counts]
+        inside, whole = in_python(calls[0], *calls), [whole_command(name, n) for n in counts]
+        pairs = (f"{a.cpu:.1f} / {b.cpu:.2f}" for a, b in zip(whole, inside, strict=True))
+        growth = " / ".join(f"{costs[2].cpu / costs[1].cpu:.1f}" for costs in (whole, inside))
+        row(name, *pairs, growth, f"{whole[2].megabytes:.0f}")
+    heading("The same, for what reads no hits", "feature", "CPU s")
+    for name, (words, call) in FIXED_JOBS.items():
+        (inside,) = in_python(call, call)
+        row(name, f"{command(*words.split()).cpu:.1f} / {inside.cpu:.2f}")
+
+
+def images(options: argparse.Namespace) -> None:
+    rates, counts = muograph_rates(options), (options.muons // 10, options.muons)
+    heading(
+        "image on the standard grid: the whole command, in muons a CPU-second",
+        *("method", *(f"{count:,} muons" for count in counts), "muograph", "ratios", "target"),
+    )
+    for method in (name for name in options.features if name in PEERS):
+        ours, peer = [count / whole_command(method, count).cpu for count in counts], ["", ""]
+        like, target = PEERS[method]
+        if rates:
+            peer = [f"{rates[like]:,.0f}", " and ".join(f"{r / rates[like]:,.0f}" for r in ours)]
+        row(method, *(f"{rate:,.0f}" for rate in ours), *peer, f"≥ {target:,}")
 
 
 def grids(options: argparse.Namespace) -> None:
     names, muons = ("small", "standard", "large"), options.muons // 10
     voxels = (f"{SCENES[name]['volume']['voxel']} mm voxels" for name in names)
     heading(f"muonsight.image in Python, {muons:,} muons, in CPU seconds", "method", *voxels)
-    for method in options.methods:
-        row(method, *(f"{in_python(*image_calls(method, muons, name))[0]:.2f}" for name in names))
+    for method in (name for name in options.features if name in METHODS):
+        calls = [f"image({hits(muons)!r}, '{name}.toml', method={method!r})" for name in names]
+        row(method, *(f"{cost.cpu:.2f}" for cost in in_python(calls[0], *calls)))
 
 
 def reading(options: argparse.Namespace) -> None:
@@ -182,21 +148,24 @@ def reading(options: argparse.Namespace) -> None:
 
 
 def threads(options: argparse.Namespace) -> None:
-    heading("Two threads in Python, in seconds on the wall", "call", "one", "two", "gain", "target")
-    simulation = "simulate('standard.toml', muons={}, output='x.parquet')".format
-    jobs = {
-        "simulate": (simulation(FEW), simulation(options.muons // 2)),
-        "mutea": image_calls("mutea", options.muons),
-        "map": image_calls("map", options.muons // 10),
-    }
-    for name, calls in jobs.items():
-        one, two = (in_python(*calls, threads=count)[1] for count in (1, 2))
-        row(name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", "≥ 1.8")
+    heading(
+        "Two threads in Python, in seconds on the wall",
+        *("call", "muons", "one", "two", "gain", "target"),
+    )
+    many, fewer = options.muons, options.muons // 10
+    for name, muons in (("simulate", many), ("mutea", many), ("map", fewer), ("map", many)):
+        warm_up, call = job(name, min(muons, fewer))[1], job(name, muons)[1]
+        rounds = [
+            [in_python(warm_up, call, threads=count)[0].wall for count in (1, 2)]
+            for _ in range(ROUNDS)
+        ]
+        one, two = map(min, zip(*rounds, strict=True))
+        row(name, f"{muons:,}", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", "≥ 1.8")
 
 
 def memory(options: argparse.Namespace) -> None:
     heading(f"One pass over {10 * options.muons:,} muons", "method", "CPU s", "peak MB", "target")
-    for method in (method for method in METHODS[:4] if method in options.methods):
+    for method in (method for method in METHODS[:4] if method in options.features):
         cost = image(method, [hits(options.muons)] * 10, threads=2)
         row(method, f"{cost.cpu:.0f}", f"{cost.megabytes:.0f}", "< 1,000 MB")
 
@@ -209,7 +178,7 @@ def cargo(options: argparse.Namespace) -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (start, simulation, images, grids, reading, threads, memory, cargo)
+    for part in (start, simulation, features, images, grids, reading, threads, memory, cargo)
 }
 
 
@@ -218,7 +187,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--reference", type=lambda name: Path(name).absolute())
     parser.add_argument("--muograph", type=lambda name: Path(name).absolute(), metavar="PYTHON")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--features", nargs="+", choices=JOBS, default=[*JOBS])
     parser.add_argument("--muons", type=int, default=10 * MILLION, help="scales every part")
     parser.add_argument("--work", type=Path, help="a folder that keeps the hits for the next run")
     options = parser.parse_args()
@@ -231,10 +200,11 @@ def main() -> None:
         os.chdir(folder)
         for name, tables in SCENES.items():
             Path(f"{name}.toml").write_text(tomli_w.dumps(tables))
-        simulate("small.toml", FEW)  # these runs fill the cache of kernels
-        image("poca", [hits(options.muons // 10)], "small")  # rare rows have kernels of their own
-        for method in options.methods:
-            image(method, [hits(FEW)], "small")
+        command(*FIXED_JOBS["train --candidates"][0].split())
+        # These runs fill the cache of kernels. Rare rows have kernels of their own.
+        image("poca", [hits(options.muons // 10)], "small")
+        for name in options.features:
+            command(*job(name, FEW)[0].split())
         for part in options.parts or PARTS:
             PARTS[part](options)
 

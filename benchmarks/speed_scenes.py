@@ -22,17 +22,18 @@ def _sphere(material: str, center: list[int], radius: int) -> Tables:
     return {"shape": "sphere", "material": material, "center": center, "radius": radius}
 
 
-def bench(voxel: float) -> Tables:
+def bench(voxel: float, known: bool = False) -> Tables:
     """Three samples on a table. With 10 mm voxels this is the standard grid."""
+    objects = [
+        _box("Al", [0, 0, -105], [500, 500, 10]),
+        _box("Fe", [-120, 70, -40], [130, 90, 120]) | {"name": "iron"},
+        _box("water", [30, -140, 0], [200, 110, 200]),
+        _sphere("Pb", [115, 95, 10], 55),
+    ]
     return {
         "detector": _rig([400, 300, 200], [600, 600]),
         "volume": _volume([600, 600, 300], voxel),
-        "object": [
-            _box("Al", [0, 0, -105], [500, 500, 10]),
-            _box("Fe", [-120, 70, -40], [130, 90, 120]),
-            _box("water", [30, -140, 0], [200, 110, 200]),
-            _sphere("Pb", [115, 95, 10], 55),
-        ],
+        "object": [solid | {"known": known} for solid in objects],
     }
 
 

@@ -60,7 +60,8 @@ def fit_lattice(scene: Scene, muons: int) -> Lattice:
 
 def _ramp(step: int, during: tuple[int, int], values: tuple[float, float]) -> float:
     """A value that goes geometrically from the first to the second."""
-    return math.exp(np.interp(step, during, np.log(values)))
+    done = min(max((step - during[0]) / (during[1] - during[0]), 0), 1)
+    return values[0] * (values[1] / values[0]) ** done
 
 
 class _Course:
@@ -68,7 +69,7 @@ class _Course:
         self.data, self.background = data, background
         lattice, muons = data.lattice, data.store.count
         self.split, exact = lattice.split, data.store.rig.mixture.exact
-        columns = (lattice.columns - 2) * (lattice.rows - 2) / self.split**2
+        columns = lattice.voxel_columns
         self.exposure = muons / columns / _TYPICAL_MUONS * (_WORTH_OF_MOMENTUM if exact else 1)
         # The data's noise grows with the exposure. The floor keeps a few muons from painting
         # objects of their own.

@@ -29,6 +29,11 @@ class Lattice(NamedTuple):
     def shape(self) -> tuple[int, int, int]:
         return len(self.faces) - 1, self.columns, self.rows
 
+    @property
+    def voxel_columns(self) -> int:
+        """How many upright columns of voxels the volume has."""
+        return (self.columns - 2) * (self.rows - 2) // self.split**2
+
     def inside(self, cells: np.ndarray) -> np.ndarray:
         """The part of an array that lies in the volume, indexed (x, y, z)."""
         return cells[self.rim_layers : -self.rim_layers, 1:-1, 1:-1].transpose(1, 2, 0)

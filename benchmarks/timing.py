@@ -1,0 +1,65 @@
+"""Timing commands in processes of their own, and printing tables of the results."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+PYTHON_CALLS = """
+import json, time
+from muonsight import *
+{warm_up}
+times = []
+for call in {calls!r}:
+    cpu, wall = time.process_time(), time.perf_counter()
+    eval(call)
+    times.append((time.process_time() - cpu, time.perf_counter() - wall))
+print(json.dumps(times))
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu: float
+    wall: float
+    megabytes: float = 0.0
+    printed: str = ""
+
+
+def measure(*command: object, threads: int = 1) -> Cost:
+    limits = {"NUMBA_NUM_THREADS": str(threads), "POLARS_MAX_THREADS": str(threads)}
+    environment, start = os.environ | limits | {"OPENBLAS_NUM_THREADS": "1"}, time.perf_counter()
+    with Path("out.txt").open("w") as out, Path("errors.txt").open("w") as errors:
+        process = subprocess.Popen([*map(str, command)], stdout=out, stderr=errors, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed:\n{Path('errors.txt').read_text()}")
+    cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
+    return Cost(cpu, wall, usage.ru_maxrss / 1024, Path("out.txt").read_text())
+
+
+def python(*arguments: object, threads: int = 1) -> Cost:
+    return measure(sys.executable, *arguments, threads=threads)
+
+
+def command(*arguments: object, threads: int = 1) -> Cost:
+    return python("-m", "muonsight", *arguments, threads=threads)
+
+
+def in_python(warm_up: str, *calls: str, threads: int = 1) -> list[Cost]:
+    """The cost of each call, once imports and kernels are loaded."""
+    script = PYTHON_CALLS.format(warm_up=warm_up, calls=calls)
+    return [Cost(*times) for times in json.loads(python("-c", script, threads=threads).printed)]
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n## {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
