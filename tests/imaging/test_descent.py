@@ -27,7 +27,7 @@ def block(layers):
     return truth, (truth + np.random.default_rng(layers).normal(0, 0.3, truth.shape)).clip(0.1)
 
 
-@pytest.mark.parametrize("layers", [5, 8, 13])
+@pytest.mark.parametrize("layers", [5, 8, 13, 30])
 @pytest.mark.parametrize("threads", [2, 3, 16])
 def test_the_seams_between_threads_leave_no_trace(layers, threads):
     noisy = block(layers)[1]

@@ -14,6 +14,9 @@ from muonsight.imaging.projector import MOMENT_FIELDS, MOMENTS, back, forward
 from muonsight.threads import Team
 from muonsight.tracking.curves import LANES
 
+# For one thread: with fewer, handing the work over would take about as long as doing it.
+_LEAST_BLOCKS, LEAST_LAYERS = 16, 4
+
 
 class Judgement(NamedTuple):
     """One row for each block."""
@@ -57,7 +60,7 @@ class DataTerm:
             find_bends(blocks, chosen[mine], sums[mine], rig.height, bends[mine])
             evaluate(blocks, chosen[mine], rig, self.lag, sums[mine], costs[mine], lag_slopes[mine])
 
-        self.team.share(work, count)
+        self.team.share(work, count, _LEAST_BLOCKS)
         self.next_bends = chosen, bends
         return Judgement(costs, sums, lag_slopes)
 
@@ -81,7 +84,7 @@ class DataTerm:
 
     def as_image(self, gradient: Gradient) -> np.ndarray:
         out = np.zeros(self.lattice.shape, np.float32)
-        self.team.share(lambda layers: gradient.add(layers, out), len(out))
+        self.team.share(lambda layers: gradient.add(layers, out), len(out), LEAST_LAYERS)
         return out
 
     def full_gradient(
@@ -97,5 +100,5 @@ class DataTerm:
             mine = slice(part.start, part.stop)
             forward(blocks, chosen[mine], self.lattice, roots, moments[mine])
 
-        self.team.share(work, len(chosen))
+        self.team.share(work, len(chosen), _LEAST_BLOCKS)
         return moments["zeroth"] + blocks["zeroth"][chosen]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from muonsight.compiled import inline, kernel
-from muonsight.imaging.data_term import Gradient
+from muonsight.imaging.data_term import LEAST_LAYERS, Gradient
 from muonsight.imaging.lag import Lag
 from muonsight.imaging.prior import EdgePrior, cells_of, pull, reweigh, tighten
 from muonsight.threads import Team
@@ -106,5 +106,5 @@ class Descent:
         if self.count % _REWEIGH_EVERY == 0:
             team.share(reweigh_axes, 3)
         self.count += 1
-        seams = team.share(sweep, len(slopes), least=2)[1:]
+        seams = team.share(sweep, len(slopes), LEAST_LAYERS)[1:]
         team.share(stitch, len(seams))
