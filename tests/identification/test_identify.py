@@ -25,6 +25,14 @@ def test_a_model_from_the_scene_alone_names_geant4_cubes(cube, cube_model, geant
     assert sum(verdicts[0].probabilities.values()) == pytest.approx(1)
 
 
+def test_lead_is_lead_in_hits_without_lateral_displacement(cube, data, geant4):
+    model = muonsight.train(cube, "sample", candidates="Ag,Pb,W", momentum_bins=0)
+    hits = data / "geant4_lagging_lead.parquet"
+    assert names(muonsight.identify(hits, cube, model=model, scan=1000)) == ["Pb"] * 2
+    assert model.log_likelihoods(hits)[1].sum(axis=1).argmax() == 1
+    assert model.suited_to(Run(geant4["Pb"], cube)).lag == 0
+
+
 def test_a_material_that_is_no_candidate_is_unknown(cube, cube_model, geant4, cube_hits):
     (light,) = muonsight.identify(geant4["water"], cube, model=cube_model)
     assert (light.material, light.fits, light.closest) == ("unknown", False, "Mg")

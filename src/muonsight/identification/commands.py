@@ -191,7 +191,7 @@ def _runs(hits: HitsLike, scene: Scene) -> list[Run]:
 
 def _scans(model: Model, runs: Sequence[Run], size: int | None) -> Iterator[Scan]:
     for run in runs:
-        yield from scans(run, model.momentum.map(run, model.measure), size)
+        yield from scans(run, model.momentum.map(run, model.suited_to(run).measure), size)
 
 
 def _label(model: Model | PathLike) -> str:

@@ -1,23 +1,28 @@
 """The `likelihood` method. Muons are independent, so a scan's evidence is the sum of theirs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from muonsight.hits.reading import HitsLike
 from muonsight.identification.coat import Coat
 from muonsight.identification.crossings import PATH_CLASSES, Crossings, crossings
 from muonsight.identification.mixture import NODES, Response
 from muonsight.identification.model import Model, Verdict
 from muonsight.identification.scans import Measured, Scan
+from muonsight.imaging.lag import lagged, note_lag
+from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 LOG_LIKELIHOOD, SLOPE, INFORMATION = range(3)  # the rows of evidence; slopes are against ln λ
 _COAT_LEVERAGE = 2.0  # matter at the ends of a path adds as much angle, and thrice the offset
 _MISFIT_LIMIT = 3.7  # standard deviations, which the true material passes once in 5,000 scans
+_LAGS, _LAG_PRICE = (0.0, 10.0, 15.0, 22.0), 12.0  # mm, and the log-likelihood that one must earn
+_LAG_ROWS, _LAG_SCAN = 10_000, 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class LikelihoodModel(Model):
     responses: tuple[Response, ...]
     tolerance: float  # how far the model itself may be out in ln λ, one sigma
     coat: Coat | None = None
+    lag: float = 0.0  # mm. It belongs to a run, and is not stored
 
     def __str__(self) -> str:
         return super().__str__() + (f", with a coat of {self.coat}" if self.coat else "")
@@ -39,13 +45,30 @@ class LikelihoodModel(Model):
         share = self.coat.error / (lengths + sum(self.coat.lengths) + self.coat.error)
         return np.hypot(self.tolerance, _COAT_LEVERAGE * share)
 
-    def log_likelihoods(self, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
+    def suited_to(self, run: Run) -> Self:
+        self.momentum.check(run)
+        muons = crossings(run.sample(_LAG_ROWS), self.specimen, self.momentum)
+
+        def merit(lag: float) -> float:
+            logs = replace(self, lag=lag).evidence(muons)[LOG_LIKELIHOOD]
+            scans = np.add.reduceat(logs, range(0, len(muons), _LAG_SCAN), axis=1, dtype=float)
+            return scans.max(axis=0).sum() - _LAG_PRICE * (lag > 0)
+
+        lag = max(_LAGS, key=merit) if len(muons) else 0.0
+        note_lag(run.label, lag)
+        return replace(self, lag=lag)
+
+    def log_likelihoods(self, hits: "HitsLike | Tracks") -> tuple[np.ndarray, np.ndarray]:
         """The input rows of the muons that cross the object, and ln L as (candidate, muon).
 
         Tracks that miss the object are equally likely under every candidate, and are left out.
         """
-        rows, evidence = self.measure(tracks)
-        return rows, evidence[LOG_LIKELIHOOD]
+        if isinstance(hits, Tracks):
+            rows, evidence = self.measure(hits)
+            return rows, evidence[LOG_LIKELIHOOD]
+        run = Run(hits, self.specimen.scene)
+        rows, logs = zip(*self.momentum.map(run, self.suited_to(run).log_likelihoods), strict=True)
+        return np.hstack(rows), np.hstack(logs)
 
     def measure(self, tracks: Tracks) -> Measured:
         muons = crossings(tracks, self.specimen, self.momentum)
@@ -54,6 +77,8 @@ class LikelihoodModel(Model):
     def evidence(self, muons: Crossings) -> np.ndarray:
         """(LOG_LIKELIHOOD, SLOPE or INFORMATION, candidate, muon)."""
         coat = self.coat
+        if self.lag:
+            muons = replace(muons, inside=np.array(lagged(muons.inside, self.lag), np.float32))
         extra, gain = (coat.along(muons.lines, self.specimen), coat.gain) if coat else (None, 1.0)
         out = np.empty((3, len(self.responses), len(muons)), np.float32)
         for number, response in enumerate(self.responses):

@@ -15,6 +15,7 @@ from muonsight.identification.specimen import Specimen
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import UNKNOWN
+from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 
@@ -57,6 +58,10 @@ class Model(ABC):
     @abstractmethod
     def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The settings and arrays that this kind of model adds to its file."""
+
+    def suited_to(self, run: Run) -> Self:
+        """This model, allowing for what a run's first muons show of how its hits were made."""
+        return self
 
     def placed(self, scene: Scene, name: str | None = None) -> Self:
         """This model for another description of the same set-up. Any other is refused."""

@@ -38,7 +38,12 @@ class MomentumUse:
         return "each muon's momentum" if self.kind == "exact" else "no momentum"
 
     def map(self, run: Run, work: Callable[[Tracks], Result]) -> Iterator[Result]:
-        """`run.map`, but it refuses hits that say less about momentum than this needs."""
+        """`run.map`, after a `check`."""
+        self.check(run)
+        return run.map(work)
+
+    def check(self, run: Run) -> None:
+        """Refuse hits that say less about momentum than this needs."""
         if self.kind != "none" and run.momentum == "none":
             raise InputError(
                 f"{run.label} has no column `p` or `momentum_bin`, but the model uses {self}. Give "
@@ -51,7 +56,6 @@ class MomentumUse:
                 f"{run.label} has only `momentum_bin`, by the `momentum_edges` of "
                 f"{run.scene.label}, but the model uses {self}. Train a model with this scene."
             )
-        return run.map(work)
 
     def encode(self, tracks: Tracks, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
         """Each muon's class, and the momentum that stands for it."""

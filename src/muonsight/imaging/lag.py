@@ -12,9 +12,12 @@ right limits for steps of random length.
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline
+from muonsight.compiled import formula, inline
+from muonsight.feedback import log
+from muonsight.physics.moments import Matrix, Value
 from muonsight.tracking.curves import LANES, Block
 
 SHAPE_FIELDS = ("mass", "centre", "variance")
@@ -22,27 +25,40 @@ _THINNEST = 1.0  # mm², of the variance
 _PRICE = 2.0  # nats per mm: a lag that the muons cannot tell from depth is taken to be none
 _GAIN, _REACH = 0.3, 3.0  # a step is at most about gain × rate × (lag + reach in mm)
 _SQUARE_RATE = 0.02
+_NOTABLE = 7.0  # mm
 
 
-@inline
-def _lagged(shape: Block, i: int, lag: f32) -> tuple[f32, f32, f32, f32]:
+@formula
+def _shape(moments: Matrix) -> tuple[Value, Value, Value]:
+    mass = moments[0] + f32(1e-9)
+    centre = moments[1] / mass
+    return mass, centre, np.maximum(moments[2] / mass - centre * centre, f32(_THINNEST))
+
+
+@formula
+def _lagged_shape(centre: Value, variance: Value, lag: Value) -> tuple[Value, Value, Value, Value]:
     """L, f, and the centre and variance of the scattering."""
-    height = f32(math.sqrt(f32(12) * shape.variance[i]))
+    height = np.sqrt(f32(12) * variance)
     f = (lag + lag) / (lag + lag + height)
-    return height, f, shape.centre[i] - f * height * f32(0.5), shape.variance[i] * (f32(1) - f * f)
+    return height, f, centre - f * height * f32(0.5), variance * (f32(1) - f * f)
+
+
+@formula
+def lagged(moments: Matrix, lag: Value) -> Matrix:
+    """The moments of the scattering, from those of the matter."""
+    mass, centre, variance = _shape(moments)
+    _, _, sunk, narrowed = _lagged_shape(centre, variance, lag)
+    growth = (sunk - centre) * (sunk + centre) + narrowed - variance
+    return moments[0], moments[1] + mass * (sunk - centre), moments[2] + mass * growth
 
 
 @inline
 def apply_lag(sums: Block, lag: f32, shape: Block) -> None:
-    """Turn the moments of the matter into those of the scattering. `shape` keeps the former."""
+    """`lagged` in place. `shape` keeps what `undo_lag` needs."""
     for i in range(LANES):
-        mass = sums.zeroth[i] + f32(1e-9)
-        centre = sums.first[i] / mass
-        variance = max(sums.second[i] / mass - centre * centre, f32(_THINNEST))
-        shape.mass[i], shape.centre[i], shape.variance[i] = mass, centre, variance
-        _, _, sunk, narrowed = _lagged(shape, i, lag)
-        sums.first[i] += mass * (sunk - centre)
-        sums.second[i] += mass * ((sunk - centre) * (sunk + centre) + narrowed - variance)
+        moments = sums.zeroth[i], sums.first[i], sums.second[i]
+        shape.mass[i], shape.centre[i], shape.variance[i] = _shape(moments)
+        _, sums.first[i], sums.second[i] = lagged(moments, lag)
 
 
 @inline
@@ -50,8 +66,8 @@ def undo_lag(slopes: Block, lag: f32, shape: Block) -> f32:
     """Turn slopes in the scattering's moments into the matter's. Return their slope in the lag."""
     total = f32(0)
     for i in range(LANES):
-        height, f, sunk, narrowed = _lagged(shape, i, lag)
         centre, variance = shape.centre[i], shape.variance[i]
+        height, f, sunk, narrowed = _lagged_shape(centre, variance, lag)
         first, second = slopes.first[i], slopes.second[i]
         by_mass = slopes.zeroth[i] + first * sunk + second * (sunk * sunk + narrowed)
         by_centre = first + f32(2) * second * sunk
@@ -78,3 +94,11 @@ class Lag:
         self._square += (slope**2 - self._square) * (_SQUARE_RATE if self._square else 1)
         step = _GAIN * rate * (self.mm + _REACH) * slope / math.sqrt(self._square + 1e-20)
         self.mm = max(self.mm - step, 0.0)
+
+
+def note_lag(label: str, lag: float) -> None:
+    if lag > _NOTABLE:
+        log.info(
+            f"{label}: deflections lag about {lag:.0f} mm behind the matter, as in a simulation "
+            "without lateral displacement. That is allowed for."
+        )

@@ -10,6 +10,7 @@ from muonsight.imaging.cluster_term import data_term
 from muonsight.imaging.crossings import count_crossings
 from muonsight.imaging.fit import Fit, fit_image, fit_lattice
 from muonsight.imaging.known_matter import known_image
+from muonsight.imaging.lag import note_lag
 from muonsight.imaging.lattice import Lattice, lattice_for
 from muonsight.imaging.muon_store import MuonStore, store_muons
 from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, Settings
@@ -19,7 +20,6 @@ from muonsight.tracking.run import Run
 
 # The fit commits each level face to one layer. The mean over where it might be is a little softer.
 _DEPTH_DOUBT = np.array([0.015, 0.97, 0.015])
-_NOTABLE_LAG = 7.0  # mm
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,7 @@ def fit_map(run: Run, settings: Settings, store: MuonStore | None = None) -> Map
             empty = store_muons(Run(settings.background, run.scene, cluster=run.cluster))
             background = fit_image(data_term(empty, lattice, team)).roots ** 2
         fit = fit_image(data_term(store, lattice, team), background)
-    if fit.lag > _NOTABLE_LAG:
-        log.info(
-            f"Deflections lag about {fit.lag:.0f} mm behind the matter, as in a simulation without "
-            "lateral displacement. The fit allows for that."
-        )
+    note_lag(run.label, fit.lag)
     return MapFit(store, lattice, fit, background)
 
 
