@@ -12,10 +12,8 @@ from muonsight.identification.objects import FAINTEST, MAX_PIECES, SAME_MATTER, 
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.map_method import MapFit
 from muonsight.threads import Team, serial_blas
-from muonsight.tracking.curves import LANES
 
 _GAINS = (0.7, 0.5, 0.35)  # one a round; the paths move too, so full steps overshoot
-_ENOUGH_MUONS = 1000  # for each column of voxels: more would not outweigh the error of the model
 _STEPS = 4  # in a round
 _SETTLED = 0.1  # mean square of a step, in standard errors
 _GRAZE = 0.25  # voxels
@@ -51,12 +49,11 @@ def measure_objects(fitted: MapFit, known: np.ndarray) -> list[Measurement]:
     model = ObjectModel(
         pieces, rest if fitted.background is None else rest + fitted.background, fitted.lattice
     )
-    blocks = _enough_blocks(fitted)
     with Team() as team:
         data = DataTerm(fitted.store, model.lattice, team, fitted.fit.lag)
         for done, gain in enumerate(_GAINS):
             report_progress("Measuring objects", done, len(_GAINS))
-            settled = _improve(model, data, blocks, gain)
+            settled = _improve(model, data, gain)
             before, model.bodies = len(model.bodies), _significant(model, known)
             if not model.bodies or (settled and len(model.bodies) == before):
                 break
@@ -64,23 +61,16 @@ def measure_objects(fitted: MapFit, known: np.ndarray) -> list[Measurement]:
     return [_measurement(model, body, known) for body in model.bodies]
 
 
-def _enough_blocks(fitted: MapFit) -> np.ndarray:
-    """Blocks of muons from all through the run."""
-    count, wanted = len(fitted.store.blocks), _ENOUGH_MUONS * fitted.lattice.voxel_columns / LANES
-    return np.linspace(0, count - 1, min(count, math.ceil(wanted))).round().astype(int)
-
-
-def _improve(model: ObjectModel, data: DataTerm, blocks: np.ndarray, gain: float) -> bool:
+def _improve(model: ObjectModel, data: DataTerm, gain: float) -> bool:
     """A few Newton steps with one Hessian, which is the spread of the gradient among the muons.
 
     Sets each body's errors, and returns whether the steps settled.
     """
-    groups = max(4 * sum(len(body.numbers) for body in model.bodies), 64)
-    scores = _scores(model, data, blocks, groups)
+    scores = _scores(model, data, max(4 * sum(len(body.numbers) for body in model.bodies), 64))
     information = (scores - scores.mean(axis=0)).T @ (scores - scores.mean(axis=0))
     for step in range(_STEPS):
         if step:
-            scores = _scores(model, data, blocks, groups=1)
+            scores = _scores(model, data, groups=1)
         covariance, moved = _newton_step(model, scores.sum(axis=0), information, gain)
         if moved < _SETTLED:
             break
@@ -90,19 +80,20 @@ def _improve(model: ObjectModel, data: DataTerm, blocks: np.ndarray, gain: float
     return moved < _SETTLED
 
 
-def _not_grazing(model: ObjectModel, data: DataTerm, blocks: np.ndarray) -> np.ndarray:
+def _not_grazing(model: ObjectModel, data: DataTerm) -> np.ndarray:
     """What a muon that grazes a face crossed is anyone's guess, yet it would pull the hardest."""
+    blocks = np.arange(len(data.store.blocks))
     images = (model.paint(sign * _GRAZE * model.voxel)[0] for sign in (-1, 1))
     least, most = (data.thickness(blocks, np.sqrt(image.clip(0))) for image in images)
     return least > 0.5 * most
 
 
-def _scores(model: ObjectModel, data: DataTerm, blocks: np.ndarray, groups: int) -> np.ndarray:
+def _scores(model: ObjectModel, data: DataTerm, groups: int) -> np.ndarray:
     """The cost's gradient in all the numbers, for each of some independent groups of muons."""
-    used, (image, beneath) = _not_grazing(model, data, blocks), model.paint()
+    used, (image, beneath) = _not_grazing(model, data), model.paint()
     derivatives, roots = model.derivatives(beneath), np.sqrt(image.clip(0))
     members = (np.arange(first, len(used), groups) for first in range(min(groups, len(used))))
-    gradients = (data.full_gradient(blocks[some], roots, used[some]) for some in members)
+    gradients = (data.full_gradient(chosen, roots, used[chosen]) for chosen in members)
     return np.array([derivatives @ gradient.ravel() for gradient in gradients], float)
 
 

@@ -19,6 +19,7 @@ from muonsight.tracking.curves import LANES
 _MUONS_TO_SPLIT = 30  # per column of voxels: with fewer, finer cells only add noise
 _MOST_CELLS = 40_000_000
 _WEIGHT, _TYPICAL_MUONS = 1.15, 150  # nats per √(1/m) and voxel face, at so many muons a column
+_MANY = 1.6  # times the typical number
 _WORTH_OF_MOMENTUM = 4  # muons without it that tell as much as one with it
 _DENSE = 6.0  # √(1/m); see `EdgePrior`
 _START, _START_IN_RIM = 2.0, 0.3  # √(1/m)
@@ -70,10 +71,11 @@ class _Course:
         lattice, muons = data.lattice, data.store.count
         self.split, exact = lattice.split, data.store.rig.mixture.exact
         columns = lattice.voxel_columns
-        self.exposure = muons / columns / _TYPICAL_MUONS * (_WORTH_OF_MOMENTUM if exact else 1)
+        plenty = muons / columns / _TYPICAL_MUONS
+        self.exposure = plenty * (_WORTH_OF_MOMENTUM if exact else 1)
         # The data's noise grows with the exposure. The floor keeps a few muons from painting
-        # objects of their own.
-        self.weight = _WEIGHT * max(self.exposure, 1) ** 0.3
+        # objects of their own. With many, the model's own errors begin to show, and grow faster.
+        self.weight = _WEIGHT * max(self.exposure, 1) ** 0.3 * max(plenty / _MANY, 1) ** 0.4
         # Enough muons in a step that they, and not the cells, take most of its time.
         self.subset = int(np.clip(muons / 32, max(6 * columns, 16000), max(30 * columns, 32000)))
         self.done = 0
