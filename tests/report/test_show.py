@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import xarray as xr
+from scenes import DATA
 
 import muonsight
 from muonsight.cli import main
@@ -90,6 +91,10 @@ def test_the_command_draws_files_and_an_analysis_folder(image, results, tmp_path
     for name, title in [("", "2 objects found"), ("image.nc", "image"), ("paths.parquet", "paths")]:
         assert main(["show", str(tmp_path / name), "-o", str(tmp_path / "page.html")]) == 0
         assert f"<title>muonsight: {title}<" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_an_analysis_in_format_1_opens():
+    assert "Most likely Pb, 80 × 80 × 79 mm" in muonsight.show(DATA / "analysis_v1").html
 
 
 def test_mistakes_are_explained(tmp_path):
