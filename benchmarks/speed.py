@@ -153,8 +153,11 @@ def threads(options: argparse.Namespace) -> None:
         *("call", "muons", "one", "two", "gain", "target"),
     )
     many, fewer = options.muons, options.muons // 10
-    for name, muons in (("simulate", many), ("mutea", many), ("map", fewer), ("map", many)):
-        warm_up, call = job(name, min(muons, fewer))[1], job(name, muons)[1]
+    sizes = ("simulate", many), ("map", fewer), ("map", many), ("asr", many), ("mutea", many)
+    calls = [(name, muons, job(name, muons)[1]) for name, muons in sizes]
+    calls += [("mutea", 10 * many, f"image({[hits(many)] * 10}, 'standard.toml', method='mutea')")]
+    for name, muons, call in calls:
+        warm_up = job(name, fewer)[1]
         rounds = [
             [in_python(warm_up, call, threads=count)[0].wall for count in (1, 2)]
             for _ in range(ROUNDS)

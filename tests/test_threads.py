@@ -1,7 +1,12 @@
+import time
+from itertools import count, islice
+
 import numpy as np
+import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from muonsight.threads import Team, serial_blas
+from muonsight import threads
+from muonsight.threads import Team, ordered_map, serial_blas
 
 
 def blas_threads():
@@ -19,8 +24,34 @@ def test_blas_is_serial_until_the_last_of_two_overlapping_jobs_ends():
 
 
 def test_a_team_shares_out_every_item_once():
-    for size, count, least in np.ndindex(5, 9, 3):
+    for size, total, least in np.ndindex(5, 9, 3):
         with Team(size + 1) as team:
-            parts = team.share(list, count, least + 1)
-        assert [item for part in parts for item in part] == list(range(count))
+            parts = team.share(list, total, least + 1)
+        assert [item for part in parts for item in part] == list(range(total))
         assert len(parts) == 1 or min(map(len, parts)) > least
+
+
+@pytest.fixture(params=[1, 2, 5])
+def thread_count(request, monkeypatch):
+    monkeypatch.setattr(threads, "thread_count", lambda: request.param)
+    return request.param
+
+
+def test_results_come_in_order_and_an_endless_source_is_read_only_a_little_ahead(thread_count):
+    def dawdle(number):
+        time.sleep(number % 3 / 1000)
+        return number % 7
+
+    source = count()
+    results = ordered_map(dawdle, source)
+    assert list(islice(results, 50)) == [number % 7 for number in range(50)]
+    results.close()
+    assert next(source) <= 51 + 2 * thread_count
+    assert list(ordered_map(dawdle, [])) == []
+
+
+def test_a_sources_error_comes_after_the_results_before_it(thread_count):
+    results = ordered_map(str, (6 // number for number in (3, 2, 0, 1)))
+    assert list(islice(results, 2)) == ["2", "3"]
+    with pytest.raises(ZeroDivisionError):
+        next(results)

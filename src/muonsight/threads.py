@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
+from contextvars import copy_context
+from itertools import chain, islice, pairwise, takewhile
 from typing import Any, TypeVar
 
 import numba
@@ -21,16 +23,34 @@ def thread_count() -> int:
 
 
 def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, on threads. It reads only a few items ahead, so memory stays bounded."""
+    """Like `map`, on threads. It reads only a few items ahead, so memory stays bounded.
+
+    The threads take turns to draw an item, so that each works on what is in its own cache.
+    """
     # Once it has freed a block this large, glibc reuses each batch's memory. Until then it hands
     # it back to the system and faults it in again, which adds a tenth to a pass.
     np.empty(30 * 2**20, np.uint8)
-    threads = thread_count()
+    threads, source, context = thread_count(), iter(items), copy_context()
     if threads == 1:
-        yield from map(work, items)
+        yield from map(work, source)
         return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from in_order((pool.submit(work, item) for item in items), threads)
+
+    def draw_and_work(turn: threading.Event, next_turn: threading.Event) -> list[Result]:
+        turn.wait()
+        try:
+            drawn = context.run(lambda: list(islice(source, 1)))
+        finally:
+            next_turn.set()
+        return [work(item) for item in drawn]
+
+    first, pool = threading.Event(), ThreadPoolExecutor(threads)
+    first.set()
+    turns = pairwise(chain([first], iter(threading.Event, None)))
+    try:
+        results = in_order((pool.submit(draw_and_work, *pair) for pair in turns), 2 * threads)
+        yield from chain.from_iterable(takewhile(bool, results))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:

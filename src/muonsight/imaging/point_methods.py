@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from muonsight.compiled import kernel
 from muonsight.imaging.angles import angle_limit, momentum_factors, plane_angles
 from muonsight.imaging.crossings import COUNT, add_crossings
 from muonsight.imaging.lattice import Lattice, lattice_for
@@ -25,6 +26,13 @@ def poca(run: Run, settings: Settings) -> Reconstruction:
 def mutea(run: Run, settings: Settings) -> Reconstruction:
     """The PoCA that MuTEA improves with its path: λ = Σ θ²/h over the N muons through a voxel."""
     return _scattering_density(run, settings, mutea_vertices, smoothing=0.7, threshold=0.01)
+
+
+@kernel
+def _add_at(totals: np.ndarray, voxels: np.ndarray, scores: np.ndarray) -> None:
+    """np.add.at, which would hold up the other threads."""
+    for muon in range(len(voxels)):
+        totals[voxels[muon]] += scores[muon]
 
 
 def _scattering_density(
@@ -51,7 +59,7 @@ def _scattering_density(
 
     totals, muons = np.zeros(lattice.shape), np.zeros(lattice.shape, COUNT)
     for voxel, scores in run.count(deposit, muons):
-        np.add.at(totals.ravel(), voxel, scores.astype(float))
+        _add_at(totals.ravel(), voxel, scores)
     totals, muons = lattice.inside(totals), lattice.inside(muons)
 
     # Smoothing both sums weights each voxel by its muons, so a thinly covered edge adds no noise.

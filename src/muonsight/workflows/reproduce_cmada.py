@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from muonsight.identification.candidates import Z_GROUPS
 from muonsight.report.classes import Series, draw_clouds, draw_comparisons, draw_confusions
-from muonsight.simulation.run import simulate as fast_simulate
 from muonsight.workflows.cmada_setup import (
     BARE,
     COATS,
@@ -42,12 +41,10 @@ _KEYS = ("method", "coat", "bins", "mode")
 _ON_A_COAT = ("network", "dann", "cmada", "likelihood", "shield")
 
 
-def reproduce_cmada(
-    output: Path, *, quick: bool, simulate: Callable[..., pl.DataFrame] = fast_simulate
-) -> Path:
+def reproduce_cmada(output: Path, *, quick: bool, simulate: Callable[..., pl.DataFrame]) -> Path:
     """Write the tables and figures into the folder `output`, and return the path of its summary.
 
-    `simulate` makes the hits. `quick` takes about a minute, on fewer muons, bins and epochs.
+    `simulate` makes the hits. `quick` uses fewer muons, bins and epochs.
     """
     effort = QUICK if quick else FULL
     experiment = Experiment(effort, simulate)
