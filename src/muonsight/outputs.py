@@ -27,6 +27,13 @@ def checked_output(output: PathLike, suffixes: Sequence[str], inputs: Iterable[o
     return path
 
 
+def checked_folder(output: PathLike) -> Path:
+    """Refuse, before any work is done, a file where a folder is to be written."""
+    if Path(output).is_file():
+        raise InputError(f"{output} is a file. Give a folder to write into.")
+    return Path(output)
+
+
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path of the same name, and move it to `path` if the block succeeds."""

@@ -28,7 +28,6 @@ _BLOCK = 1000  # rows; a large pool is thinned in blocks, so that short scans st
 _THIN_COAT_PRIOR = 1.0  # log-likelihood that each factor e of (1 + radiation lengths) must earn
 _HARDENING = {"none": 0.03, "bins": 0.005, "exact": 0.0}  # of ln λ a radiation length, one sigma
 _PRESENT = 0.005  # the least share of the pool that counts
-_SHAPE_WORK = 500_000  # muons × candidates in each trial of a shape
 _LOOSE = 0.2  # a candidate's tolerance, in ln λ, that gets a warning
 _EM_STEPS = 60
 
@@ -63,7 +62,8 @@ def shield(
         partial(_merit, model, pool.thinned(_SEARCH_MUONS)),
         model.specimen,
     )
-    coat = replace(_with_gain(model, pool, coat), error=_error(model, pool, coat))
+    fit = _fit_shares(model, pool, coat)
+    coat = replace(coat, gain=_gain(model, coat, fit), error=_error(model, pool, coat, fit))
     adapted = replace(model, coat=coat)
     _describe(adapted, pool)
     return adapted
@@ -124,17 +124,15 @@ def _merit(model: LikelihoodModel, pool: _Pool, coat: Coat) -> float:
     return fit.log_likelihood + slack - _THIN_COAT_PRIOR * math.log1p(sum(coat.lengths))
 
 
-def _with_gain(model: LikelihoodModel, pool: _Pool, coat: Coat) -> Coat:
+def _gain(model: LikelihoodModel, coat: Coat, fit: _Fit) -> float:
     """Take up what all candidates lean by, as far as so much coat can harden the spectrum."""
-    fit = _fit_shares(model, pool, coat)
     prior = (_HARDENING[model.momentum.kind] * sum(coat.lengths)) ** 2
-    step = prior * fit.pull.sum() / (prior * fit.stiffness.sum() + 1)
-    return replace(coat, gain=math.exp(step))
+    return math.exp(prior * fit.pull.sum() / (prior * fit.stiffness.sum() + 1))
 
 
-def _error(model: LikelihoodModel, pool: _Pool, coat: Coat) -> float:
+def _error(model: LikelihoodModel, pool: _Pool, coat: Coat, fit: _Fit) -> float:
     """Counting error, with the model's tolerance on the lightest object that the pool holds."""
-    present = _fit_shares(model, pool, coat).shares > _PRESENT
+    present = fit.shares > _PRESENT
     lightest = min(response.density for response in compress(model.responses, present))
     # Add shell until the log-likelihood has dropped by 2, which is at two sigma.
     peak = _merit(model, pool, coat)

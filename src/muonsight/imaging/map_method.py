@@ -51,8 +51,8 @@ def fit_map(run: Run, settings: Settings, store: MuonStore | None = None) -> Map
     return MapFit(store, lattice, fit, background)
 
 
-def map_image(run: Run, fitted: MapFit) -> Reconstruction:
-    """The fit on the scene's voxels, with the known objects added."""
+def map_image(run: Run, fitted: MapFit, known: np.ndarray) -> Reconstruction:
+    """The fit on the scene's voxels, with `known`, the image of known matter, added."""
     store, voxels = fitted.store, lattice_for(run.scene.region)
     found = convolve1d(fitted.lattice.voxel_means(fitted.roots**2), _DEPTH_DOUBT, axis=2)
     with Team() as team:
@@ -60,11 +60,11 @@ def map_image(run: Run, fitted: MapFit) -> Reconstruction:
         errors = standard_error(found, information(data, fitted.roots))
     counts = store.sum_over(lambda blocks: count_crossings(blocks, voxels))
     choices = {"prior_weight": fitted.fit.weight, "steps": fitted.fit.steps, "lag": fitted.fit.lag}
-    density = found + known_image(run.scene)
+    density = found + known
     return Reconstruction(
         density, voxels.inside(counts), *INVERSE_RADIATION_LENGTH, choices, errors
     )
 
 
 def map_method(run: Run, settings: Settings) -> Reconstruction:
-    return map_image(run, fit_map(run, settings))
+    return map_image(run, fit_map(run, settings), known_image(run.scene))

@@ -2,7 +2,7 @@
 
 Times the variance of a kick, they are the covariance of a muon's angle and offset at t = 0 (Fermi
 and Eyges). Every symmetric matrix over angle and offset is stored in that order. These functions
-take numbers or arrays, and keep single precision.
+take numbers or arrays.
 """
 
 from typing import Any, TypeAlias

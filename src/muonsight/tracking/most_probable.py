@@ -155,10 +155,7 @@ def _estimate(
                 _weigh_nodes(by_node[0], by_node[1], chances)
             for axis in range(2):
                 for quantity in range(4):
-                    mean = 0.0
-                    for node in range(NODES):
-                        mean += chances[node] * by_node[axis].estimates[quantity, node]
-                    out[quantity, axis, muon, level] = mean
+                    out[quantity, axis, muon, level] = _mean(by_node[axis], quantity, chances)
 
 
 @inline
@@ -173,6 +170,14 @@ def _weigh_nodes(x: Block, y: Block, chances: np.ndarray) -> None:
         total += chances[node]
     for node in range(NODES):
         chances[node] /= total
+
+
+@inline
+def _mean(own: Block, quantity: int, chances: np.ndarray) -> float:
+    mean = 0.0
+    for node in range(NODES):
+        mean += chances[node] * own.estimates[quantity, node]
+    return mean
 
 
 def most_probable_path(tracks: Tracks, heights: np.ndarray, model: PathModel) -> np.ndarray:

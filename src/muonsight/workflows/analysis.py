@@ -73,8 +73,9 @@ def analyze(
             checked_output(Path(output, name), (), [*run.files, *empty_runs, run.scene.path])
 
     fitted = fit_map(run, Settings(background=background))
-    image = as_dataset(map_image(run, fitted), run, "map")
-    measurements = measure_objects(fitted, known_image(run.scene))
+    known = known_image(run.scene)
+    image = as_dataset(map_image(run, fitted, known), run, "map")
+    measurements = measure_objects(fitted, known)
     results = {
         "format_version": FORMAT_VERSION,
         "muonsight_version": __version__,

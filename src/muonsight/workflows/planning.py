@@ -15,7 +15,7 @@ from muonsight.feedback import quietly, report_progress
 from muonsight.identification import examples, likelihood_training
 from muonsight.identification.candidates import candidate, checked_names
 from muonsight.identification.specimen import Specimen
-from muonsight.outputs import PathLike, whole_file
+from muonsight.outputs import PathLike, checked_folder, whole_file
 from muonsight.report.plans import describe_plan, draw_plan
 from muonsight.scene import geometry
 from muonsight.scene.files import SceneLike, load_scene
@@ -94,8 +94,8 @@ def _check_request(error_rate: float, muons: int, seed: int, output: PathLike | 
     ):
         if not low <= value <= high:
             raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
-    if output is not None and Path(output).is_file():
-        raise InputError(f"{output} is a file. Give a folder to write into.")
+    if output is not None:
+        checked_folder(output)
 
 
 def _questions(

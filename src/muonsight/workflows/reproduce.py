@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from muonsight.errors import InputError
-from muonsight.outputs import PathLike
+from muonsight.outputs import PathLike, checked_folder
 from muonsight.simulation.run import simulate
 
 PAPERS = ("mutea", "cmada")
@@ -19,9 +19,7 @@ def reproduce(paper: str, output: PathLike, *, quick: bool = False, engine: str 
     """
     if paper not in PAPERS:
         raise InputError(f"the paper must be {' or '.join(PAPERS)}, not {paper!r}.")
-    folder = Path(output)
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Give a folder to write into.")
+    folder = checked_folder(output)
     folder.mkdir(parents=True, exist_ok=True)  # before the wait, in case it cannot be made
     rebuild = getattr(import_module(f"{__name__}_{paper}"), f"reproduce_{paper}")
     return rebuild(folder, quick=quick, simulate=partial(simulate, engine=engine))
