@@ -18,7 +18,7 @@ import polars as pl
 
 import muonsight
 from muonsight.identification.model import Model, Verdict
-from muonsight.workflows.cmada_setup import COATS, MATERIALS, SAMPLE, paper_scene
+from muonsight.papers.cmada.setup import COATS, MATERIALS, SAMPLE, paper_scene
 
 SCENE = paper_scene()
 JUDGED_BARE, JUDGED_COATED = 150_000, 170_000  # rows at the head of each file

@@ -24,7 +24,7 @@ import pyarrow.parquet as pq
 import uproot
 
 import muonsight
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
 
 SCENE = {
     "detector": {"planes": [450, 350, 250, -250, -350, -450], "size": [600, 600], "resolution": 0.1}

@@ -7,15 +7,18 @@ import muonsight
 
 PACKAGE = Path(muonsight.__file__).parent
 STAGES = [
+    "runtime",
     "physics",
     "scene",
     "hits",
     "simulation",
     "tracking",
+    "rig",
     "imaging",
     "identification",
     "report",
     "workflows",
+    "papers",
     "cli",
 ]
 

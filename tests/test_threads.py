@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from muonsight import threads
-from muonsight.threads import Team, ordered_map, serial_blas
+from muonsight.runtime import threads
+from muonsight.runtime.threads import Team, ordered_map, serial_blas
 
 
 def blas_threads():

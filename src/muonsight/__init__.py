@@ -7,7 +7,7 @@ __version__ = "0.2.0"
 
 # A name's module is imported on first use, so that a command pays only for its own stage.
 _HOMES = {
-    "InputError": "errors",
+    "InputError": "runtime.errors",
     "material": "physics.materials",
     "Scene": "scene.model",
     "load_scene": "scene.files",
@@ -26,7 +26,7 @@ _HOMES = {
     "contrast": "imaging.quality",
     "show": "report.show",
     "plan": "workflows.planning",
-    "reproduce": "workflows.reproduce",
+    "reproduce": "papers.reproduce",
     "inspect": "workflows.inspection",
     "align": "workflows.alignment",
     "identify": "identification.commands",
@@ -37,7 +37,6 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from muonsight.errors import InputError as InputError
     from muonsight.hits.reading import read_hits as read_hits
     from muonsight.identification.commands import adapt as adapt
     from muonsight.identification.commands import identify as identify
@@ -46,8 +45,10 @@ if TYPE_CHECKING:
     from muonsight.imaging.dataset import load_image as load_image
     from muonsight.imaging.quality import contrast as contrast
     from muonsight.imaging.quality import gradient_magnitude as gradient_magnitude
+    from muonsight.papers.reproduce import reproduce as reproduce
     from muonsight.physics.materials import material as material
     from muonsight.report.show import show as show
+    from muonsight.runtime.errors import InputError as InputError
     from muonsight.scene.builtin import builtin_scene as builtin_scene
     from muonsight.scene.files import load_scene as load_scene
     from muonsight.scene.files import save_scene as save_scene
@@ -62,7 +63,6 @@ if TYPE_CHECKING:
     from muonsight.workflows.inspection import inspect as inspect
     from muonsight.workflows.paths import paths as paths
     from muonsight.workflows.planning import plan as plan
-    from muonsight.workflows.reproduce import reproduce as reproduce
 
 
 def __getattr__(name: str) -> Any:

@@ -11,15 +11,16 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import muonsight
-from muonsight import cluster
 from muonsight.cli import main
-from muonsight.feedback import listener
-from muonsight.imaging import cluster_blocks, mlsd
+from muonsight.imaging import cluster_blocks
+from muonsight.imaging.classic import mlsd
 from muonsight.imaging.cluster_term import data_term
 from muonsight.imaging.fit import fit_lattice
 from muonsight.imaging.muon_store import store_muons
-from muonsight.threads import Team
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
+from muonsight.runtime import cluster
+from muonsight.runtime.feedback import listener
+from muonsight.runtime.threads import Team
 
 SCENE = {
     "detector": {

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import muonsight
-from muonsight.workflows.cmada_setup import paper_scene
+from muonsight.papers.cmada.setup import paper_scene
 
 
 @pytest.fixture(scope="session")

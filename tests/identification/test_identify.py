@@ -10,7 +10,7 @@ import tomli_w
 import muonsight
 from muonsight import InputError
 from muonsight.cli import main
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
 
 
 def names(verdicts):

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 import muonsight
 from muonsight import InputError
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
 
 torch = pytest.importorskip("torch")
 

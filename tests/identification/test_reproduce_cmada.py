@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 import muonsight
-from muonsight.workflows import cmada_trials, reproduce_cmada
-from muonsight.workflows.cmada_setup import PUBLISHED_ACCURACY, PUBLISHED_BY_MATERIAL
+from muonsight.papers.cmada import results as reproduce_cmada
+from muonsight.papers.cmada import trials as cmada_trials
+from muonsight.papers.cmada.setup import PUBLISHED_ACCURACY, PUBLISHED_BY_MATERIAL
 
 
 def test_the_published_rows_average_to_the_published_totals():

@@ -4,7 +4,7 @@ import pytest
 from muonsight.imaging.data_term import Gradient
 from muonsight.imaging.descent import Descent
 from muonsight.imaging.prior import edge_prior
-from muonsight.threads import Team
+from muonsight.runtime.threads import Team
 
 
 def denoised(noisy, weight, threads, steps):

@@ -5,17 +5,17 @@ from hypothesis import strategies as st
 from scenes import box, rig
 
 from muonsight import simulate
-from muonsight.imaging.crossings import count_crossings
+from muonsight.imaging.classic.crossings import count_crossings
+from muonsight.imaging.classic.vertices import mutea_vertices
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.lattice import lattice_for
 from muonsight.imaging.muon_store import store_muons
 from muonsight.imaging.projector import MOMENTS, back, forward
-from muonsight.imaging.vertices import mutea_vertices
 from muonsight.physics.typical_matter import heaviness
+from muonsight.rig.run import Run
+from muonsight.runtime.threads import Team
 from muonsight.scene.volume import Volume
-from muonsight.threads import Team
 from muonsight.tracking.curves import LANES, departure, gap_at, position, to_blocks
-from muonsight.tracking.run import Run
 
 VOLUME = Volume(center=(0, 0, 0), size=(200, 160, 100), voxel=10)
 LATTICE, FIRST = lattice_for(VOLUME), np.arange(1)

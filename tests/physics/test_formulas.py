@@ -3,13 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from muonsight import fastmath, material
+from muonsight import material
 from muonsight.physics import spectra
 from muonsight.physics.energy_loss import FAST_MUON, stopping_power
 from muonsight.physics.kinematics import kinetic_energy
 from muonsight.physics.scale_mixture import WEIGHTS, spectrum_mixture
 from muonsight.physics.scattering import core_variance
 from muonsight.physics.typical_matter import loss_rate
+from muonsight.runtime import fastmath
 
 MOMENTA = np.array([50.0, 200, 1000, 3000, 1e4, 1e5])
 GEANT4_MEV_PER_MM = {

@@ -9,7 +9,7 @@ from straight_tracks import PLANES, long, text, tracks, wide
 import muonsight
 from muonsight import InputError
 from muonsight.cli import main
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
 
 FOUR = [400.0, 250.0, -250.0, -400.0]
 

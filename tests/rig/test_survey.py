@@ -9,8 +9,8 @@ from straight_tracks import PLANES, as_measured, kinks, long, scene_of, tracks, 
 import muonsight
 from muonsight import InputError
 from muonsight.cli import main
+from muonsight.rig.run import Run
 from muonsight.scene.files import save_scene
-from muonsight.tracking.run import Run
 
 FOUR = [400.0, 250.0, -250.0, -400.0]
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from straight_tracks import PLANES, kinks, long, scene_of, tracks, wide
 
 from muonsight import InputError
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
 
 FOUR = [400.0, 250.0, -250.0, -400.0]
 EIGHT = [550.0, *PLANES, -550.0]

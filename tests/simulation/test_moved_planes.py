@@ -1,7 +1,7 @@
 import numpy as np
 
 import muonsight
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
 from muonsight.tracking.tracks import IN, OUT
 
 RIG = {"planes": [400, 300, 200, -200, -300, -400], "size": [600, 600], "center": [100, -50]}

@@ -6,8 +6,9 @@ import pytest
 
 import muonsight
 from muonsight.cli import main
-from muonsight.workflows import reproduce_mutea, reproduce_mutea_phantoms
-from muonsight.workflows.reproduce_mutea_paths import peak_width, width_68
+from muonsight.papers.mutea import phantoms as reproduce_mutea_phantoms
+from muonsight.papers.mutea import results as reproduce_mutea
+from muonsight.papers.mutea.paths import peak_width, width_68
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from scipy.interpolate import CubicHermiteSpline
 from straight_tracks import wide
 
 from muonsight import InputError, paths, simulate
+from muonsight.rig.run import Run
 from muonsight.tracking import curves
-from muonsight.tracking.run import Run
 
 SLAB = {
     "detector": {"planes": [150, 100, 50, -50, -100, -150], "size": [150, 150], "resolution": 0},

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from muonsight import __version__
 from muonsight.cli import analysis, images, materials, rig, simulation, studies
 from muonsight.cli.console import console_feedback
-from muonsight.errors import InputError
+from muonsight.runtime.errors import InputError
 
 _COMMAND_MODULES = (analysis, images, materials, simulation, rig, studies)
 

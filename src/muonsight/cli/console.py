@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from muonsight.feedback import listener, log
+from muonsight.runtime.feedback import listener, log
 
 _QUIET_SECONDS = 1.0  # a task that ends sooner shows no progress
 _REDRAW_SECONDS, _LOG_SECONDS = 0.1, 5.0

@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from muonsight.errors import InputError
 from muonsight.hits.source import numbered
+from muonsight.runtime.errors import InputError
 
 NO_NUMBER = ("", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-")
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)

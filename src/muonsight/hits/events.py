@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.names import MIN_PLANES, Naming
 from muonsight.hits.source import BATCH, DAMAGED, Source
 from muonsight.hits.table import Crowd
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.table_files import Columns
 from muonsight.scene.detector import MAX_PLANES
-from muonsight.table_files import Columns
 
 MAX_UNSORTED_ROWS = 6_000_000
 _HEAD_ROWS = 2**16

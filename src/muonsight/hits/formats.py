@@ -10,7 +10,6 @@ from typing import IO, Any
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.root_files import root_tables
 from muonsight.hits.source import (
     BATCH,
@@ -22,7 +21,8 @@ from muonsight.hits.source import (
     from_arrays,
 )
 from muonsight.hits.text import text_table
-from muonsight.table_files import Columns
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.table_files import Columns
 
 NOT_HITS = "give the hits as paths, a polars or pandas frame, a dict of arrays, or an array."
 

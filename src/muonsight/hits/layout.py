@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.contents import HEAD_ROWS, Contents, Head
 from muonsight.hits.frame import (
     TOO_NARROW,
@@ -17,6 +16,7 @@ from muonsight.hits.frame import (
 from muonsight.hits.momentum import MomentumColumn, find_momentum, note_on_absence
 from muonsight.hits.names import lines_to_add
 from muonsight.hits.remarks import Remarks
+from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
 
 _MOST_OUTSIDE = 0.2  # a larger share of hits beyond the planes is a mistake, not noise

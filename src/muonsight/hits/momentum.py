@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.names import column, lines_to_add, matching, split_unit
 from muonsight.hits.source import Source
 from muonsight.physics.kinematics import momentum_of
+from muonsight.runtime.errors import InputError
 from muonsight.scene.hit_format import MEV_PER_UNIT, SKIP, HitFormat
 
 _MOMENTUM = re.compile(r"(muon|mu)?(p|mom|momentum|ptot)(mu|muon)?")

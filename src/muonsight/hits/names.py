@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from muonsight.errors import InputError, suggestion
 from muonsight.hits.source import Source
+from muonsight.runtime.errors import InputError, suggestion
 from muonsight.scene.hit_format import SKIP, HitFormat, Names
 
 MIN_PLANES = 4

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from muonsight.errors import InputError
-from muonsight.feedback import report_progress
 from muonsight.hits.contents import examine
 from muonsight.hits.events import Events, place_hits, starts
 from muonsight.hits.formats import NOT_HITS
@@ -17,10 +15,12 @@ from muonsight.hits.layout import Layout, find_layout
 from muonsight.hits.names import listed
 from muonsight.hits.source import DAMAGED
 from muonsight.hits.table import Hits, Tally
-from muonsight.outputs import PathLike
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import report_progress
+from muonsight.runtime.outputs import PathLike
+from muonsight.runtime.table_files import Columns
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
-from muonsight.table_files import Columns
 
 if TYPE_CHECKING:
     import polars as pl

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from muonsight.feedback import log
+from muonsight.runtime.feedback import log
 
 
 @dataclass

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.errors import InputError
-from muonsight.table_files import Columns
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.table_files import Columns
 
 BATCH = 2**16
 DAMAGED = "\0damaged"  # a batch's optional mask of the rows that could not be split into cells

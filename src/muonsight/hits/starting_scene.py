@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.contents import Contents, Head, OtherAxisError, examine
 from muonsight.hits.frame import spacing_shares
 from muonsight.hits.names import MIN_PLANES
+from muonsight.runtime.errors import InputError
 from muonsight.scene.detector import Detector
 from muonsight.scene.files import checked
 from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat

@@ -6,11 +6,11 @@ from typing import IO
 
 import numpy as np
 
-from muonsight.errors import InputError
-from muonsight.feedback import log
 from muonsight.hits.dialect import COMMENT, NO_NUMBER, Dialect, cells_of, find_dialect
 from muonsight.hits.source import DAMAGED, Source
-from muonsight.table_files import Columns
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log
+from muonsight.runtime.table_files import Columns
 
 _HEAD_BYTES, _BLOCK_BYTES = 2**17, 2**22
 _MOST_UNREADABLE = 0.01  # of a block's rows; more is a way of writing numbers, not damage

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from muonsight.errors import InputError
 from muonsight.physics.materials import Material, material
+from muonsight.runtime.errors import InputError
 
 MAX_CANDIDATES = 128
 Z_GROUPS = ("low", "medium", "high")

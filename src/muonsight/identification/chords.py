@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from muonsight.compiled import kernel
 from muonsight.physics.moments import even_moments
+from muonsight.runtime.compiled import kernel
 from muonsight.scene import geometry
 from muonsight.scene.solids import Solid
 from muonsight.tracking.tracks import IN, SLOPE, Tracks

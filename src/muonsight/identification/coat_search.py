@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from muonsight.feedback import log, report_progress
 from muonsight.identification.coat import Coat
 from muonsight.identification.specimen import Specimen
+from muonsight.runtime.feedback import log, report_progress
 
 Merit = Callable[[Coat], float]
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from muonsight.errors import InputError, suggestion
-from muonsight.feedback import log
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.identification.candidates import checked_names
 from muonsight.identification.extras import network_module
@@ -13,10 +11,12 @@ from muonsight.identification.model_files import load_model, save_model
 from muonsight.identification.momentum_use import check_bins
 from muonsight.identification.scans import Scan, check_size, in_pairs, scans
 from muonsight.identification.specimen import Specimen
-from muonsight.outputs import PathLike, checked_output
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError, suggestion
+from muonsight.runtime.feedback import log
+from muonsight.runtime.outputs import PathLike, checked_output
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
-from muonsight.tracking.run import Run
 
 Candidates = str | Iterable[str]
 

@@ -5,19 +5,19 @@ from contextlib import suppress
 
 import numpy as np
 
-from muonsight.errors import InputError
-from muonsight.feedback import log, quietly
 from muonsight.identification.candidates import candidate
 from muonsight.identification.crossings import LONG_PATH
 from muonsight.identification.momentum_use import MomentumUse, choose_momentum_use
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.materials import Material
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log, quietly
 from muonsight.scene.detector import Detector
 from muonsight.scene.hit_format import HitFormat
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.simulation.run import simulate
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 MOST_LABELLED = 1_000_000  # crossing muons a material; they fix its width to 0.05%

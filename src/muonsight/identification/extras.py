@@ -3,7 +3,7 @@
 from importlib import import_module
 from types import ModuleType
 
-from muonsight.errors import needs_extra
+from muonsight.runtime.errors import needs_extra
 
 
 def network_module(module: str) -> ModuleType:

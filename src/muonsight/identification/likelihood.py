@@ -15,7 +15,7 @@ from muonsight.identification.mixture import NODES, Response
 from muonsight.identification.model import Model, Verdict
 from muonsight.identification.scans import Measured, Scan
 from muonsight.imaging.lag import lagged, note_lag
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
 from muonsight.tracking.tracks import Tracks
 
 LOG_LIKELIHOOD, SLOPE, INFORMATION = range(3)  # the rows of evidence; slopes are against ln λ

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from muonsight.feedback import log, report_progress
 from muonsight.identification import examples, learning
 from muonsight.identification.candidates import candidate, candidate_or_none, z_group
 from muonsight.identification.crossings import Crossings, crossings
@@ -15,8 +14,9 @@ from muonsight.identification.mixture import Response
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.materials import Material, material
-from muonsight.threads import ordered_map, serial_blas
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
+from muonsight.runtime.feedback import log, report_progress
+from muonsight.runtime.threads import ordered_map, serial_blas
 
 Learnt = TypeVar("Learnt")
 

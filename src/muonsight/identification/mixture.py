@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline, kernel
-from muonsight.fastmath import exp2
 from muonsight.identification.crossings import Crossings
 from muonsight.physics.highland import path_covariance
 from muonsight.physics.moments import Matrix, mixed_determinant
+from muonsight.runtime.compiled import inline, kernel
+from muonsight.runtime.fastmath import exp2
 
 NODES = 24
 LOG_SCALES = 2.2 * np.sinh(np.linspace(-2.1, 2.1, NODES))  # ±9, closest where most muons are

@@ -7,15 +7,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.identification.candidates import Z_GROUPS
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.scans import Measured, Scan
 from muonsight.identification.specimen import Specimen
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import UNKNOWN
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 

@@ -10,13 +10,13 @@ from zipfile import BadZipFile
 import numpy as np
 
 from muonsight import __version__
-from muonsight.errors import InputError
 from muonsight.identification.extras import network_module
 from muonsight.identification.likelihood import LikelihoodModel
 from muonsight.identification.model import Model
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.specimen import Specimen
-from muonsight.outputs import PathLike, whole_file
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.outputs import PathLike, whole_file
 from muonsight.scene.model import Scene
 
 FORMAT, FORMAT_VERSION = "muonsight model", 1

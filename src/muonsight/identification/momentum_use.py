@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from muonsight.errors import InputError
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
 from muonsight.scene.detector import MAX_MOMENTUM_BINS
 from muonsight.scene.model import Scene
 from muonsight.tracking.momentum import MomentumKind
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 Result = TypeVar("Result")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.feedback import log, report_progress
 from muonsight.identification.bodies import Body
 from muonsight.identification.object_model import LEEWAY, ObjectModel
 from muonsight.identification.objects import FAINTEST, MAX_PIECES, SAME_MATTER, find_pieces
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.map_method import MapFit
-from muonsight.threads import Team, serial_blas
+from muonsight.runtime.feedback import log, report_progress
+from muonsight.runtime.threads import Team, serial_blas
 
 _GAINS = (0.7, 0.5, 0.35)  # one a round; the paths move too, so full steps overshoot
 _STEPS = 4  # in a round

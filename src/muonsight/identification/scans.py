@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.errors import InputError
-from muonsight.feedback import log
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log
 
 # Some muons' rows in the input, and what a model makes of each, with the muon as the last axis.
 Measured = tuple[np.ndarray, np.ndarray]

@@ -13,15 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.errors import InputError
-from muonsight.feedback import log
 from muonsight.identification.coat import Coat
 from muonsight.identification.coat_search import best_coat
 from muonsight.identification.crossings import Crossings, crossings
 from muonsight.identification.likelihood import LikelihoodModel
 from muonsight.identification.scans import Scan
-from muonsight.threads import serial_blas
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log
+from muonsight.runtime.threads import serial_blas
 
 _POOL_MUONS, _SEARCH_MUONS, _FEWEST_MUONS = 120_000, 40_000, 100
 _BLOCK = 1000  # rows; a large pool is thinned in blocks, so that short scans stay whole

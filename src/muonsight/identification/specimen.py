@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.identification import chords
+from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import UNKNOWN, Solid
 from muonsight.tracking.tracks import Tracks

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline, kernel
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.tracking.curves import LANES, block_type
 
 _FIELDS = ["middle", "width"]

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from muonsight.cluster import Cluster
-from muonsight.errors import InputError
-from muonsight.feedback import log
 from muonsight.imaging.bends import BENDS, bend, bends_of
+from muonsight.runtime.cluster import Cluster
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log
 
 if TYPE_CHECKING:
     from distributed import Future

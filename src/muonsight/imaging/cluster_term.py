@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.cluster import worker_threads
 from muonsight.imaging.cluster_blocks import Replies
 from muonsight.imaging.data_term import DataTerm, Gradient, Judgement
 from muonsight.imaging.lattice import Lattice
 from muonsight.imaging.likelihood import Rig
 from muonsight.imaging.muon_store import ClusterStore, MuonStore
-from muonsight.threads import Team
+from muonsight.runtime.cluster import worker_threads
+from muonsight.runtime.threads import Team
 from muonsight.tracking.curves import LANES
 
 

@@ -11,7 +11,7 @@ from muonsight.imaging.lattice import Lattice
 from muonsight.imaging.likelihood import evaluate
 from muonsight.imaging.muon_store import MuonStore
 from muonsight.imaging.projector import MOMENT_FIELDS, MOMENTS, back, forward
-from muonsight.threads import Team
+from muonsight.runtime.threads import Team
 from muonsight.tracking.curves import LANES
 
 # For one thread: with fewer, handing the work over would take about as long as doing it.

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from muonsight import __version__
-from muonsight.errors import InputError
 from muonsight.imaging.result import Reconstruction, misses_volume
-from muonsight.outputs import PathLike
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.outputs import PathLike
 
 FORMAT_VERSION = 1
 AXES = ("x", "y", "z")

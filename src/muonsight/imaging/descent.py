@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline, kernel
 from muonsight.imaging.data_term import LEAST_LAYERS, Gradient
 from muonsight.imaging.lag import Lag
 from muonsight.imaging.prior import EdgePrior, cells_of, pull, reweigh, tighten
-from muonsight.threads import Team
+from muonsight.runtime.compiled import inline, kernel
+from muonsight.runtime.threads import Team
 
 _MEAN_RATE, _SQUARE_RATE = 0.1, 0.02  # of Adam's running averages
 _STEP_GROWTH = 0.3  # per √(1/m): dense cells take longer steps

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from muonsight.compiled import kernel
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import material
 from muonsight.physics.moments import carried, even_moments
 from muonsight.physics.typical_matter import light_matter_strength, strength, strength_table
+from muonsight.runtime.compiled import kernel
+from muonsight.runtime.table_files import Columns
 from muonsight.scene import geometry
 from muonsight.scene.model import Scene
-from muonsight.table_files import Columns
 from muonsight.tracking.curves import LANES, to_blocks
 from muonsight.tracking.matter import BOTTOM, DENSITY, LOSS, TOP, Matter, matter_of, trace
 

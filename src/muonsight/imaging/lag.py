@@ -15,9 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import formula, inline
-from muonsight.feedback import log
 from muonsight.physics.moments import Matrix, Value
+from muonsight.runtime.compiled import formula, inline
+from muonsight.runtime.feedback import log
 from muonsight.tracking.curves import LANES, Block
 
 SHAPE_FIELDS = ("mass", "centre", "variance")

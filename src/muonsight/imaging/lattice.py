@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline
+from muonsight.runtime.compiled import inline
 from muonsight.scene.model import Scene
 from muonsight.scene.volume import Volume
 

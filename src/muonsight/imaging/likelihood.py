@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline, kernel
-from muonsight.fastmath import exp2, log2
 from muonsight.imaging.bends import centre_and_spread
 from muonsight.imaging.lag import SHAPE_FIELDS, apply_lag, undo_lag
 from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.moments import Matrix, carried, mixed_determinant
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, scale_nodes
 from muonsight.physics.typical_matter import heaviness, strength
+from muonsight.runtime.compiled import inline, kernel
+from muonsight.runtime.fastmath import exp2, log2
 from muonsight.tracking.curves import LANES, NOWHERE, Block, block_type, incoming_at
 
 MRAD2 = 1e6  # in one rad²

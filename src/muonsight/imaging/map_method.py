@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from muonsight.feedback import log
+from muonsight.imaging.classic.crossings import count_crossings
 from muonsight.imaging.cluster_term import data_term
-from muonsight.imaging.crossings import count_crossings
 from muonsight.imaging.fit import Fit, fit_image, fit_lattice
 from muonsight.imaging.known_matter import known_image
 from muonsight.imaging.lag import note_lag
@@ -15,8 +14,9 @@ from muonsight.imaging.lattice import Lattice, lattice_for
 from muonsight.imaging.muon_store import MuonStore, store_muons
 from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, Settings
 from muonsight.imaging.uncertainty import information, standard_error
-from muonsight.threads import Team
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
+from muonsight.runtime.feedback import log
+from muonsight.runtime.threads import Team
 
 # The fit commits each level face to one layer. The mean over where it might be is a little softer.
 _DEPTH_DOUBT = np.array([0.015, 0.97, 0.015])

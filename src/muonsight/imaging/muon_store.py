@@ -15,14 +15,14 @@ from muonsight.imaging.projector import MOMENT_FIELDS
 from muonsight.imaging.result import misses_volume
 from muonsight.physics.scale_mixture import Mixture
 from muonsight.physics.typical_matter import strength_table
+from muonsight.rig.run import Run
+from muonsight.runtime.table_files import Columns
+from muonsight.runtime.threads import ordered_map
 from muonsight.scene.model import Scene
-from muonsight.table_files import Columns
-from muonsight.threads import ordered_map
 from muonsight.tracking.curves import LANES, NOWHERE, curve_columns, to_blocks
 from muonsight.tracking.deflection import deflections, rig_moments
 from muonsight.tracking.matter import Matter
 from muonsight.tracking.momentum import mixture_for, momentum_labels, slowness
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import IN, OUT, Tracks
 
 # Perfect tracks would let the fit lean on the faint scattering in air and planes, which no scene

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline, kernel
+from muonsight.runtime.compiled import inline, kernel
 
 _KNEE, _RELATIVE_KNEE = 1.1, 0.06  # jumps in √(1/m) beyond which a weight fades
 _DENSEST = 24.0  # √(1/m): osmium is 18.4, and the rest allows for a wrong momentum scale

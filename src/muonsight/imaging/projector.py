@@ -14,10 +14,10 @@ clip a block's top edge and see only air, which a fit answers by growing the blo
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline, kernel
 from muonsight.imaging.lattice import Lattice, cell_number, in_cells
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.typical_matter import heaviness, loss_rate
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.tracking.curves import LANES, Block, block_type, position
 
 MOMENT_FIELDS = ("zeroth", "first", "second", "loss", "roots")

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from muonsight.errors import InputError
+from muonsight.runtime.errors import InputError
 
 ImageLike = xr.Dataset | xr.DataArray | np.ndarray
 

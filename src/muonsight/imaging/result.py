@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.reading import HitsLike
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
 
 MRAD2_PER_CM = 1e7  # in one rad²/mm
 INVERSE_RADIATION_LENGTH = ("inverse radiation length", "1/m")

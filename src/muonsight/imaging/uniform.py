@@ -5,8 +5,8 @@ import numpy as np
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.lattice import lattice_for
 from muonsight.imaging.muon_store import MuonStore
+from muonsight.runtime.threads import Team
 from muonsight.scene.volume import Volume
-from muonsight.threads import Team
 
 _RANGE = (1e-4, 600.0)  # 1/m
 

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from muonsight.compiled import inline
-from muonsight.fastmath import log2
 from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.kinematics import p_beta
 from muonsight.physics.moments import carried
+from muonsight.runtime.compiled import inline
+from muonsight.runtime.fastmath import log2
 
 _LEAST_KEPT = 0.1  # share of its energy that a muon which was seen to leave is taken to keep
 

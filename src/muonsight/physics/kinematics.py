@@ -4,8 +4,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from muonsight.compiled import formula
 from muonsight.physics.constants import MUON_MASS
+from muonsight.runtime.compiled import formula
 
 Values = TypeVar("Values", float, np.ndarray)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
-from muonsight.errors import InputError, suggestion
 from muonsight.physics.constants import MM3_PER_CM3
+from muonsight.runtime.errors import InputError, suggestion
 
 GAS_DENSITY = 0.02  # g/cm³; anything lighter counts as a gas
 _BRITISH = {"aluminium": "aluminum", "caesium": "cesium", "sulphur": "sulfur"}

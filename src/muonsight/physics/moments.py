@@ -7,7 +7,7 @@ take numbers or arrays.
 
 from typing import Any, TypeAlias
 
-from muonsight.compiled import formula
+from muonsight.runtime.compiled import formula
 
 Value: TypeAlias = Any
 Matrix: TypeAlias = Any  # three values: angle², angle × offset, offset²

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.compiled import inline
-from muonsight.fastmath import table_cell, table_centres
 from muonsight.physics.energy_loss import FAST_MUON, STOPPED, stopping_power
 from muonsight.physics.kinematics import kinetic_energy, p_beta
 from muonsight.physics.materials import material
 from muonsight.physics.scattering import tail_mixture
 from muonsight.physics.spectra import Spectrum
+from muonsight.runtime.compiled import inline
+from muonsight.runtime.fastmath import table_cell, table_centres
 
 WEIGHTS = np.array([30, 80, 140, 190, 190, 150, 100, 65, 35, 14, 5, 1], np.float32) / 1000
 NODES = len(WEIGHTS)

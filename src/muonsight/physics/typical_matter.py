@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline
-from muonsight.fastmath import table_cell, table_centres
 from muonsight.physics.constants import HIGHLAND_KICK, MM_PER_M
 from muonsight.physics.materials import material
 from muonsight.physics.scattering import core_variance
+from muonsight.runtime.compiled import inline
+from muonsight.runtime.fastmath import table_cell, table_centres
 
 # Core and tails, both drawn as Gaussians, together exceed Geant4's scattering in heavy matter.
 # These are values of √(1/X0) in √(1/m), and the factors that make up for it there.

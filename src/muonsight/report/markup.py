@@ -6,7 +6,7 @@ from html import escape
 from importlib.resources import files
 from pathlib import Path
 
-from muonsight.outputs import whole_file
+from muonsight.runtime.outputs import whole_file
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 _EMPTY_TAGS = {"input", "link", "meta"}

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
+from muonsight.rig.performance import KINK_EDGES, ZENITH_EDGES
 from muonsight.scene.detector import Detector
-from muonsight.tracking.performance import KINK_EDGES, ZENITH_EDGES
 
 _PANEL = 3.4  # inches
 

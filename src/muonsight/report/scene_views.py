@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.reading import HitsLike, label_of, read_hits
 from muonsight.report.markup import Html
 from muonsight.report.meshes import solid_edges
 from muonsight.report.space import GREY, Space, box, colour
+from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
 
 _PLANE, _MUON = "#5b7fa6", "#a3153b"

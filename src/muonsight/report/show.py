@@ -9,13 +9,13 @@ from typing import Any
 
 import xarray as xr
 
-from muonsight.errors import InputError
 from muonsight.imaging.dataset import load_image
-from muonsight.outputs import PathLike, checked_output
 from muonsight.report.image_views import slice_views, space_view
 from muonsight.report.markup import document, save_page, tag
 from muonsight.report.page import report_page
 from muonsight.report.scene_views import hits_view, paths_view, scene_view
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.outputs import PathLike, checked_output
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 

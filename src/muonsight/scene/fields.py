@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from muonsight.errors import suggestion
+from muonsight.runtime.errors import suggestion
 
 MAX_LENGTH = 1e6  # mm
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from muonsight.errors import InputError
-from muonsight.outputs import PathLike, checked_output, whole_file
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.outputs import PathLike, checked_output, whole_file
 from muonsight.scene.fields import Table
 from muonsight.scene.model import Scene
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.physics import spectra
+from muonsight.runtime.errors import InputError
 
 
 def read_flux_table(path: Path) -> spectra.Spectrum:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from muonsight.compiled import inline, kernel
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene.solids import Solid
 from muonsight.scene.volume import Volume
 

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, PrivateAttr, model_validator
 
-from muonsight.errors import InputError, suggestion
+from muonsight.runtime.errors import InputError, suggestion
 from muonsight.scene.detector import Detector
 from muonsight.scene.fields import Coordinate, Table
 from muonsight.scene.hit_format import HitFormat

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from muonsight.cluster import Cluster
+from muonsight.runtime.cluster import Cluster
+from muonsight.runtime.threads import ordered_map
 from muonsight.scene.model import Scene
 from muonsight.simulation import streams
 from muonsight.simulation.primaries import Primaries, primaries
 from muonsight.simulation.transport import Scratch, transport
 from muonsight.simulation.world import World, build_world
-from muonsight.threads import ordered_map
 
 _BATCH_VALUES = 2**21
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from muonsight.compiled import inline, kernel
 from muonsight.physics.kinematics import kinetic_energy
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene.model import Scene
 from muonsight.simulation import streams
 from muonsight.simulation.fast import Batch, FastEngine

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.errors import InputError, needs_extra
 from muonsight.physics.materials import Material, material
+from muonsight.runtime.errors import InputError, needs_extra
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.compiled import inline
-from muonsight.fastmath import table_cell, table_centres
 from muonsight.physics.energy_loss import stopping_power
 from muonsight.physics.materials import Material
 from muonsight.physics.scattering import cross_section
+from muonsight.runtime.compiled import inline
+from muonsight.runtime.fastmath import table_cell, table_centres
 
 # Each table's lowest octave, cells per octave and cells.
 _ENERGIES, _STEPS, _KICKS = (0, 32, 896), (-12, 2, 72), (-24, 8, 384)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.compiled import inline
+from muonsight.runtime.compiled import inline
 from muonsight.scene import geometry
 from muonsight.scene.geometry import Line
 from muonsight.scene.model import Scene

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
-from muonsight.cluster import ClientLike, Cluster, connected
-from muonsight.errors import InputError
-from muonsight.feedback import log, report_progress
-from muonsight.outputs import PathLike, checked_output
 from muonsight.physics.constants import SECONDS_PER_HOUR
+from muonsight.runtime.cluster import ClientLike, Cluster, connected
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log, report_progress
+from muonsight.runtime.outputs import PathLike, checked_output
+from muonsight.runtime.table_files import SUFFIXES, Columns, collect, write_table
 from muonsight.scene.files import SceneLike, load_scene, with_detector
 from muonsight.scene.model import Scene
 from muonsight.scene.motions import as_recorded
 from muonsight.simulation.fast import Batch, FastEngine
-from muonsight.table_files import SUFFIXES, Columns, collect, write_table
 
 if TYPE_CHECKING:
     import polars as pl

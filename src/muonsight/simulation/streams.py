@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy import uint64
 
-from muonsight.compiled import inline
+from muonsight.runtime.compiled import inline
 
 _GOLDEN = uint64(0x9E3779B97F4A7C15)
 _NORMAL_BITS = 12

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.compiled import inline, kernel
 from muonsight.physics.energy_loss import STOPPED
 from muonsight.physics.kinematics import beta_squared, kinetic_energy, p_beta
 from muonsight.physics.moments import Matrix, carried, even_moments, plus
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene import geometry
 from muonsight.scene.geometry import AIR, Line
 from muonsight.simulation import streams

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.compiled import inline
-from muonsight.errors import InputError
 from muonsight.physics.materials import material
+from muonsight.runtime.compiled import inline
+from muonsight.runtime.errors import InputError
 from muonsight.scene import geometry
 from muonsight.scene.model import Scene
 from muonsight.simulation.media import Media, tabulate

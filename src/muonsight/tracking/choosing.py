@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from muonsight.compiled import inline, kernel
 from muonsight.hits.table import Hits
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene.model import Scene
 from muonsight.tracking.fitting import faulty_hits
 from muonsight.tracking.tracks import IN, OUT

@@ -7,8 +7,8 @@ from collections import Counter
 
 import numpy as np
 
-from muonsight.compiled import inline, kernel
 from muonsight.hits.table import Hits, Tally
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene.model import Scene
 from muonsight.tracking.choosing import choose_hits, least_miss
 from muonsight.tracking.fitting import OFF_HEIGHT, Fit, faulty_hits, fit_lines

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline
+from muonsight.runtime.compiled import inline
 from muonsight.tracking.tracks import IN, OUT, SLOPE, Tracks
 
 LANES = 256

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.compiled import inline, kernel
 from muonsight.physics.materials import material
 from muonsight.physics.moments import carried, even_moments, plus
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene.model import Scene
 from muonsight.tracking.tracks import IN, OUT, POSITION, SLOPE, Tracks
 

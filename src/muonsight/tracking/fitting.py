@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.compiled import kernel
 from muonsight.hits.table import Hits
+from muonsight.runtime.compiled import kernel
 from muonsight.scene.model import Scene
 from muonsight.tracking.tracks import POSITION, SLOPE
 

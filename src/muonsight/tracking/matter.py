@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.compiled import inline
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.energy_loss import FAST_MUON, stopping_power
 from muonsight.physics.typical_matter import loss_rate
+from muonsight.runtime.compiled import inline
 from muonsight.scene import geometry
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid

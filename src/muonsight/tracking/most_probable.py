@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.compiled import inline, kernel
 from muonsight.physics.constants import HIGHLAND_KICK, MM_PER_M
 from muonsight.physics.energy_loss import FAST_MUON
 from muonsight.physics.kinematics import p_beta
@@ -23,6 +22,7 @@ from muonsight.physics.materials import material
 from muonsight.physics.moments import Matrix, carried, even_moments, plus
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, energy_left, scale_nodes
 from muonsight.physics.typical_matter import strength, strength_table
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES, Block, curve_columns, to_blocks
 from muonsight.tracking.deflection import tracker_scattering

@@ -6,16 +6,16 @@ from textwrap import fill
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.layout import describe_layouts
 from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
-from muonsight.outputs import PathLike, checked_output
 from muonsight.report.text_tables import aligned_text
+from muonsight.rig.alignment import TURN, X, Y, Z, aligned, has_inclined_tracks
+from muonsight.rig.survey import ALIGNMENT_ROWS, checked_alignment, sample_of
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.outputs import PathLike, checked_output
 from muonsight.scene.files import SceneLike, load_scene, save_scene
 from muonsight.scene.model import Scene
 from muonsight.scene.motions import MRAD
-from muonsight.tracking.alignment import TURN, X, Y, Z, aligned, has_inclined_tracks
-from muonsight.tracking.survey import ALIGNMENT_ROWS, checked_alignment, sample_of
 
 _UNSEEN = (
     "Tracks stay straight under some motions, so they cannot reveal them: a shift or a rotation of "

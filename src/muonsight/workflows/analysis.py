@@ -14,7 +14,6 @@ import numpy as np
 import xarray as xr
 
 from muonsight import __version__
-from muonsight.errors import InputError
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.identification.candidates import candidate, checked_names
 from muonsight.identification.naming import COMMON_MATERIALS, Naming, name_material
@@ -23,12 +22,13 @@ from muonsight.imaging.dataset import as_dataset
 from muonsight.imaging.known_matter import known_image
 from muonsight.imaging.map_method import fit_map, map_image
 from muonsight.imaging.result import Settings
-from muonsight.outputs import PathLike, checked_output, whole_file
 from muonsight.physics.constants import MM_PER_M
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.outputs import PathLike, checked_output, whole_file
 from muonsight.scene.files import SceneLike
 from muonsight.scene.solids import UNKNOWN
 from muonsight.scene.volume import Volume
-from muonsight.tracking.run import Run
 from muonsight.workflows.imaging import save_with_picture
 
 FORMAT_VERSION = 1

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.reading import HitsLike
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.lattice import lattice_for
 from muonsight.imaging.muon_store import MuonStore, store_muons
-from muonsight.outputs import PathLike, checked_output
 from muonsight.physics.kinematics import kinetic_energy, momentum_of
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.outputs import PathLike, checked_output
+from muonsight.runtime.threads import Team
 from muonsight.scene.files import SceneLike, load_scene, save_scene, with_detector
 from muonsight.scene.model import Scene
-from muonsight.threads import Team
 from muonsight.tracking.momentum import MomentumKind, mixture_for
-from muonsight.tracking.run import Run
 
 _MOST_MUONS, _FEWEST_CROSSING = 2_000_000, 300
 _THICK = 0.2  # radiation lengths of known matter, from which a muon counts

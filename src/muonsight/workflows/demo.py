@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from muonsight.errors import InputError
-from muonsight.feedback import log
-from muonsight.outputs import PathLike, checked_output, whole_file
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log
+from muonsight.runtime.outputs import PathLike, checked_output, whole_file
 from muonsight.scene.builtin import builtin_text
 from muonsight.simulation.run import simulate
 from muonsight.workflows.analysis import Analysis, analyze

@@ -6,15 +6,15 @@ from pkgutil import resolve_name
 
 import xarray as xr
 
-from muonsight.cluster import ClientLike, connected
-from muonsight.errors import InputError, suggestion
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.dataset import as_dataset, load_image
 from muonsight.imaging.exports import WRITERS
 from muonsight.imaging.result import Settings
-from muonsight.outputs import PathLike, checked_output, whole_file
+from muonsight.rig.run import Run
+from muonsight.runtime.cluster import ClientLike, connected
+from muonsight.runtime.errors import InputError, suggestion
+from muonsight.runtime.outputs import PathLike, checked_output, whole_file
 from muonsight.scene.files import SceneLike
-from muonsight.tracking.run import Run
 
 _POINT_SETTINGS = {"max_angle", "smoothing", "threshold"}
 # Each method's function in `muonsight.imaging`, and the settings that it takes.

@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.clock import duration
 from muonsight.hits.reading import HitsLike, input_files, tables_of
 from muonsight.hits.starting_scene import StartingScene, starting_scene
 from muonsight.hits.table import Tally
-from muonsight.outputs import PathLike, checked_output, whole_file
 from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.report.text_tables import aligned_text
+from muonsight.rig import performance
+from muonsight.rig.performance import KINK_EDGES, ZENITH_EDGES
+from muonsight.rig.resolution import estimate_resolution
+from muonsight.rig.run import Run
+from muonsight.rig.samples import first_hits, take_sample
+from muonsight.rig.survey import ALIGNMENT_ROWS, NotTracksError
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.outputs import PathLike, checked_output, whole_file
 from muonsight.scene.files import SceneLike, checked, save_settings, settings_of, with_detector
 from muonsight.scene.model import Scene
-from muonsight.tracking import performance
-from muonsight.tracking.performance import KINK_EDGES, ZENITH_EDGES
-from muonsight.tracking.resolution import estimate_resolution
-from muonsight.tracking.run import Run
-from muonsight.tracking.samples import first_hits, take_sample
-from muonsight.tracking.survey import ALIGNMENT_ROWS, NotTracksError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, overload
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from muonsight.errors import InputError
-from muonsight.feedback import log
 from muonsight.hits.reading import HitsLike
 from muonsight.imaging.map_method import fit_map
 from muonsight.imaging.muon_store import store_muons
 from muonsight.imaging.result import Settings
 from muonsight.imaging.uniform import uniform_density
-from muonsight.outputs import PathLike, checked_output
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log
+from muonsight.runtime.outputs import PathLike, checked_output
+from muonsight.runtime.table_files import SUFFIXES, Columns, collect, write_table
 from muonsight.scene.files import SceneLike
-from muonsight.table_files import SUFFIXES, Columns, collect, write_table
 from muonsight.tracking.momentum import mixture_for
 from muonsight.tracking.most_probable import most_probable_path, path_model
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 if TYPE_CHECKING:

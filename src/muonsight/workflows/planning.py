@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from muonsight.cluster import ClientLike, connected
-from muonsight.errors import InputError
-from muonsight.feedback import quietly, report_progress
 from muonsight.identification import examples, likelihood_training
 from muonsight.identification.candidates import candidate, checked_names
 from muonsight.identification.specimen import Specimen
-from muonsight.outputs import PathLike, checked_folder, whole_file
 from muonsight.report.plans import describe_plan, draw_plan
+from muonsight.runtime.cluster import ClientLike, connected
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import quietly, report_progress
+from muonsight.runtime.outputs import PathLike, checked_folder, whole_file
 from muonsight.scene import geometry
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from muonsight.errors import InputError
 from muonsight.identification.momentum_use import check_bins
+from muonsight.runtime.errors import InputError
 from muonsight.scene.files import checked, settings_of
 from muonsight.scene.model import Scene
 

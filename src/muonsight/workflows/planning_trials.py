@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from muonsight.feedback import quietly
 from muonsight.identification.candidates import candidate
 from muonsight.identification.examples import WINDOW, filled_scene
 from muonsight.identification.likelihood import LikelihoodModel
 from muonsight.physics.constants import SECONDS_PER_HOUR
+from muonsight.rig.run import Run
+from muonsight.runtime.feedback import quietly
 from muonsight.simulation.primaries import primaries
 from muonsight.simulation.run import simulate
-from muonsight.tracking.run import Run
 
 _PILOT_DRAWS, _MOST_DRAWS_A_MUON = 20_000, 50
 _SCANS_A_MUON = 2  # so that the shortest scan holds half a muon

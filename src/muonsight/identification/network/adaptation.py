@@ -13,12 +13,12 @@ from itertools import islice
 import numpy as np
 import torch
 
-from muonsight.errors import InputError
-from muonsight.feedback import log, report_progress
 from muonsight.identification.network import layers, losses
 from muonsight.identification.network.inputs import as_vector
 from muonsight.identification.network.model import NetworkModel, angles_of
 from muonsight.identification.scans import Scan
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log, report_progress
 
 _LEARNING_RATES = {"cmada": 5e-4, "dann": 1e-4}
 _FEWEST_SCANS, _MOST_SCANS = 8, 50_000

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from muonsight.errors import InputError
 from muonsight.identification.model import Model, Verdict
 from muonsight.identification.network import layers
 from muonsight.identification.network.inputs import as_vector, scaled_angles
 from muonsight.identification.scans import Measured, Scan
+from muonsight.runtime.errors import InputError
 from muonsight.tracking.tracks import Tracks
 
 

@@ -8,8 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from muonsight.errors import InputError
-from muonsight.feedback import report_progress
 from muonsight.identification import examples
 from muonsight.identification.candidates import candidate, candidate_or_none, z_group
 from muonsight.identification.momentum_use import MomentumUse
@@ -17,8 +15,10 @@ from muonsight.identification.network import layers
 from muonsight.identification.network.inputs import dealt, scaled_angles
 from muonsight.identification.network.model import NetworkModel
 from muonsight.identification.specimen import Specimen
+from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import report_progress
 from muonsight.scene.solids import UNKNOWN
-from muonsight.tracking.run import Run
 
 SCAN_LENGTH, _LONGEST_SCAN = 500, 5000
 _SIMULATED_MUONS = 300_000

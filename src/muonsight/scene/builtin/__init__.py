@@ -3,7 +3,7 @@
 import tomllib
 from importlib.resources import files
 
-from muonsight.errors import InputError
+from muonsight.runtime.errors import InputError
 from muonsight.scene.files import load_scene
 from muonsight.scene.model import Scene
 

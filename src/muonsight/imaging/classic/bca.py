@@ -7,14 +7,14 @@ median of its logarithm. The score here is the inverse of that median, so that d
 
 import numpy as np
 
-from muonsight.compiled import kernel
-from muonsight.imaging.angles import momentum_factors
-from muonsight.imaging.crossings import COUNT, add_crossings
+from muonsight.imaging.classic.angles import momentum_factors
+from muonsight.imaging.classic.crossings import COUNT, add_crossings
+from muonsight.imaging.classic.vertices import poca_vertices, vertex_columns
 from muonsight.imaging.lattice import lattice_for
 from muonsight.imaging.result import MRAD2_PER_CM, Reconstruction, Settings
-from muonsight.imaging.vertices import poca_vertices, vertex_columns
+from muonsight.rig.run import Run
+from muonsight.runtime.compiled import kernel
 from muonsight.tracking.curves import curve_columns, to_blocks
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 _FEWEST, _MOST = 3, 12  # muons compared in a voxel

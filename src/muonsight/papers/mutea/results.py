@@ -6,11 +6,8 @@ from pathlib import Path
 import polars as pl
 from matplotlib.figure import Figure
 
-from muonsight.feedback import quietly, report_progress
-from muonsight.physics.materials import material
-from muonsight.report import paths_and_phantoms as draw
-from muonsight.workflows import reproduce_mutea_phantoms as phantoms
-from muonsight.workflows.reproduce_mutea_paths import (
+from muonsight.papers.mutea import phantoms
+from muonsight.papers.mutea.paths import (
     CHORD,
     DEPTHS,
     MIDDLE,
@@ -23,7 +20,10 @@ from muonsight.workflows.reproduce_mutea_paths import (
     trace,
     width_68,
 )
-from muonsight.workflows.write_up import save_write_up
+from muonsight.papers.write_up import save_write_up
+from muonsight.physics.materials import material
+from muonsight.report import paths_and_phantoms as draw
+from muonsight.runtime.feedback import quietly, report_progress
 
 TITLE = "MuTEA: Muon Trajectory Estimate Algorithm for Muon Tomography"
 PUBLISHED_PEAK_WIDTH = {"x": 47.3, "y": 47.0}  # µm, at mid-depth in 5 cm of tungsten

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from muonsight.tracking.samples import Sample, contrasts
+from muonsight.rig.samples import Sample, contrasts
 
 _MUONS = 500
 _STRAIGHTER = 4.0  # the factor by which a cure must shrink the residuals

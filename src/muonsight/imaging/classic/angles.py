@@ -3,8 +3,8 @@
 import numpy as np
 
 from muonsight.physics.kinematics import kinetic_energy, p_beta
+from muonsight.rig.run import Run
 from muonsight.scene.model import Scene
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import IN, OUT, SLOPE, Tracks
 
 REFERENCE_MOMENTUM = 3000.0  # MeV/c

@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from muonsight.feedback import quietly, report_progress
 from muonsight.identification.commands import adapt, identify, train
 from muonsight.identification.extras import network_module
 from muonsight.identification.model import Model
-from muonsight.tracking.run import Run
-from muonsight.workflows.cmada_setup import (
+from muonsight.papers.cmada.setup import (
     BARE,
     COATS,
     EXACT,
@@ -24,6 +22,8 @@ from muonsight.workflows.cmada_setup import (
     Trial,
     paper_scene,
 )
+from muonsight.rig.run import Run
+from muonsight.runtime.feedback import quietly, report_progress
 
 if TYPE_CHECKING:
     from muonsight.identification.network.model import NetworkModel

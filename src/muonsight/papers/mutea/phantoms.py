@@ -7,12 +7,12 @@ import numpy as np
 import xarray as xr
 
 from muonsight.imaging.quality import contrast
+from muonsight.papers.mutea.paths import Simulate
 from muonsight.scene.builtin import builtin_scene
 from muonsight.scene.geometry import owners, voxel_means
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.workflows.imaging import image
-from muonsight.workflows.reproduce_mutea_paths import Simulate
 
 HOURS = {"zhong": 40, "canister": 40, "sand": 64}
 METHODS = ("poca", "mutea", "map")

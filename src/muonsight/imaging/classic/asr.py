@@ -9,12 +9,13 @@ from functools import partial
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import kernel
-from muonsight.errors import InputError
-from muonsight.imaging.angles import momentum_factors, plane_angles
-from muonsight.imaging.crossings import COUNT, count_crossings
+from muonsight.imaging.classic.angles import momentum_factors, plane_angles
+from muonsight.imaging.classic.crossings import COUNT, count_crossings
 from muonsight.imaging.lattice import Lattice, cell_number, in_cells, lattice_for
 from muonsight.imaging.result import Reconstruction, Settings
+from muonsight.rig.run import Run
+from muonsight.runtime.compiled import kernel
+from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import (
     LANES,
@@ -24,7 +25,6 @@ from muonsight.tracking.curves import (
     incoming_at,
     to_blocks,
 )
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 QUANTILE = 0.75

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from muonsight import __version__
-from muonsight.errors import InputError, needs_extra
-from muonsight.threads import in_order
+from muonsight.runtime.errors import InputError, needs_extra
+from muonsight.runtime.threads import in_order
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -5,13 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.remarks import Remarks
 from muonsight.hits.table import Hits
-from muonsight.scene.files import with_detector
-from muonsight.scene.model import Scene
-from muonsight.scene.motions import MRAD
-from muonsight.tracking.alignment import (
+from muonsight.rig.alignment import (
     SLOPES_AGREE,
     TURN,
     Alignment,
@@ -20,9 +16,13 @@ from muonsight.tracking.alignment import (
     find_alignment,
     slope_agreement,
 )
-from muonsight.tracking.resolution import estimate_resolution
-from muonsight.tracking.samples import Sample, first_hits, side_depths, take_sample
-from muonsight.tracking.wiring import miswiring
+from muonsight.rig.resolution import estimate_resolution
+from muonsight.rig.samples import Sample, first_hits, side_depths, take_sample
+from muonsight.rig.wiring import miswiring
+from muonsight.runtime.errors import InputError
+from muonsight.scene.files import with_detector
+from muonsight.scene.model import Scene
+from muonsight.scene.motions import MRAD
 
 ALIGNMENT_ROWS = 100_000
 _FIRST_ROWS = 5000

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline, kernel
 from muonsight.imaging.lattice import Lattice, cell_number, in_cells, layer_number
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.tracking.curves import (
     LANES,
     THINNEST,

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.compiled import inline
+from muonsight.runtime.compiled import inline
 
 _MANTISSA_BITS = 23
 _SQRT_HALF_BITS = 0x3F3504F3

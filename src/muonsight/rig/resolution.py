@@ -13,10 +13,10 @@ import numpy as np
 from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.materials import material
 from muonsight.physics.spectra import cry
+from muonsight.rig.samples import Sample, contrasts
+from muonsight.runtime.threads import serial_blas
 from muonsight.scene.detector import Detector
 from muonsight.scene.model import Scene
-from muonsight.threads import serial_blas
-from muonsight.tracking.samples import Sample, contrasts
 
 _MUONS, _HITS_FOR_EACH_PLANE = 4000, 60_000  # for one common resolution, and for one a plane
 _SLICES = 24

@@ -6,9 +6,9 @@ import numpy as np
 
 from muonsight.hits.table import Hits
 from muonsight.physics.spectra import cry
+from muonsight.rig.samples import usable_hits, working_planes
 from muonsight.scene.detector import Detector
 from muonsight.scene.model import Scene
-from muonsight.tracking.samples import usable_hits, working_planes
 from muonsight.tracking.tracks import IN, OUT, SLOPE, Tracks
 
 MAP_BINS = 48

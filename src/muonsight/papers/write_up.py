@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 from matplotlib.figure import Figure
 
-from muonsight.outputs import whole_file
+from muonsight.runtime.outputs import whole_file
 
 
 def save_write_up(

@@ -9,8 +9,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from muonsight.identification.candidates import Z_GROUPS
-from muonsight.report.classes import Series, draw_clouds, draw_comparisons, draw_confusions
-from muonsight.workflows.cmada_setup import (
+from muonsight.papers.cmada.setup import (
     BARE,
     COATS,
     EXACT,
@@ -22,7 +21,7 @@ from muonsight.workflows.cmada_setup import (
     REVIEW,
     Trial,
 )
-from muonsight.workflows.cmada_trials import (
+from muonsight.papers.cmada.trials import (
     BASELINE_BINS,
     FULL,
     QUICK,
@@ -31,7 +30,8 @@ from muonsight.workflows.cmada_trials import (
     Experiment,
     Results,
 )
-from muonsight.workflows.write_up import save_write_up
+from muonsight.papers.write_up import save_write_up
+from muonsight.report.classes import Series, draw_clouds, draw_comparisons, draw_confusions
 
 _TITLE = (
     "Improving Muon-Scattering Material Identification via Coarse Momentum Encoding and "

@@ -17,7 +17,7 @@ from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
-from muonsight.feedback import log
+from muonsight.runtime.feedback import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -70,9 +70,9 @@ def _cache_folder() -> str:
 def _fingerprint() -> str:
     """A hash of all compiled source. Numba's own check misses edits to a callee's file."""
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = path.read_bytes()
-        if b"from muonsight.compiled import" in source or path.parent.name == "physics":
+        if b"from muonsight.runtime.compiled import" in source or path.parent.name == "physics":
             digest.update(source)
     return digest.hexdigest()[:16]
 

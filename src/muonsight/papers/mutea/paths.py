@@ -8,9 +8,9 @@ import polars as pl
 from scipy.interpolate import CubicHermiteSpline
 from scipy.optimize import curve_fit
 
+from muonsight.rig.run import Run
 from muonsight.scene.files import load_scene
 from muonsight.scene.model import Scene
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import IN, OUT, SLOPE
 from muonsight.workflows.paths import paths
 

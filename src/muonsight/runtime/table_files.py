@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from muonsight.outputs import whole_file
+from muonsight.runtime.outputs import whole_file
 
 if TYPE_CHECKING:
     import polars as pl

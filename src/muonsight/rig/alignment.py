@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from muonsight.rig.samples import Sample, contrasts
+from muonsight.runtime.threads import serial_blas
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
 from muonsight.scene.motions import MRAD, turned
-from muonsight.threads import serial_blas
-from muonsight.tracking.samples import Sample, contrasts
 
 X, Y, Z, TURN = range(4)
 SLOPES_AGREE = 0.6

@@ -11,18 +11,18 @@ from itertools import cycle, islice
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.feedback import report_progress
+from muonsight.imaging.classic.crossings import count_crossings
+from muonsight.imaging.classic.vertices import poca_vertices
 from muonsight.imaging.cluster_term import data_term
-from muonsight.imaging.crossings import count_crossings
 from muonsight.imaging.known_matter import known_image
 from muonsight.imaging.lattice import lattice_for, rim_to_planes
 from muonsight.imaging.likelihood import STRAY_CHI2
 from muonsight.imaging.muon_store import store_muons
 from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, Settings
-from muonsight.imaging.vertices import poca_vertices
 from muonsight.physics.scale_mixture import single_gaussian
-from muonsight.threads import Team
-from muonsight.tracking.run import Run
+from muonsight.rig.run import Run
+from muonsight.runtime.feedback import report_progress
+from muonsight.runtime.threads import Team
 
 _UPDATES = 300
 _MUONS_PER_COLUMN = 25  # in a subset

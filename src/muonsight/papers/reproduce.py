@@ -4,8 +4,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from muonsight.errors import InputError
-from muonsight.outputs import PathLike, checked_folder
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.outputs import PathLike, checked_folder
 from muonsight.simulation.run import simulate
 
 PAPERS = ("mutea", "cmada")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from muonsight.errors import InputError
 from muonsight.hits.table import Hits
+from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
 from muonsight.tracking.choosing import choose_hits
 from muonsight.tracking.fitting import faulty_hits, fit_lines

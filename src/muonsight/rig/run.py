@@ -8,19 +8,19 @@ from typing import TypeVar
 
 import numpy as np
 
-from muonsight.cluster import Cluster
-from muonsight.errors import InputError
-from muonsight.feedback import log
 from muonsight.hits.layout import describe_layouts
 from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
 from muonsight.hits.table import Hits, Tally
+from muonsight.rig.survey import survey
+from muonsight.runtime.cluster import Cluster
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log
+from muonsight.runtime.threads import ordered_map
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
-from muonsight.threads import ordered_map
 from muonsight.tracking.cleaning import clean_tracks
 from muonsight.tracking.momentum import MomentumKind
 from muonsight.tracking.placement import placed
-from muonsight.tracking.survey import survey
 from muonsight.tracking.tracks import Tracks
 
 Result = TypeVar("Result")

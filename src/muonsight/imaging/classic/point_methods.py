@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from muonsight.compiled import kernel
-from muonsight.imaging.angles import angle_limit, momentum_factors, plane_angles
-from muonsight.imaging.crossings import COUNT, add_crossings
+from muonsight.imaging.classic.angles import angle_limit, momentum_factors, plane_angles
+from muonsight.imaging.classic.crossings import COUNT, add_crossings
+from muonsight.imaging.classic.vertices import mutea_vertices, poca_vertices, vertex_columns
 from muonsight.imaging.lattice import Lattice, lattice_for
 from muonsight.imaging.result import MRAD2_PER_CM, Reconstruction, Settings
-from muonsight.imaging.vertices import mutea_vertices, poca_vertices, vertex_columns
+from muonsight.rig.run import Run
+from muonsight.runtime.compiled import kernel
 from muonsight.tracking.curves import curve_columns, to_blocks
-from muonsight.tracking.run import Run
 from muonsight.tracking.tracks import Tracks
 
 _BRIGHT = 0.999  # the quantile that a threshold is a share of; the maximum is too noisy

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from muonsight.errors import InputError
+from muonsight.runtime.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

@@ -1,0 +1,1 @@
+"""The field's established methods: those that take one pass, and `mlsd`."""

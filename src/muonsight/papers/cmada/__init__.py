@@ -1,0 +1,1 @@
+"""CMADA's experiments."""

@@ -1,0 +1,1 @@
+"""MuTEA's experiments."""

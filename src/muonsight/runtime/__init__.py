@@ -1,0 +1,1 @@
+"""What every stage runs on: kernels, threads, the cluster, progress, errors and safe writing."""
