@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
 
     if arguments is None:
-        _tune_process(options)
+        _tune_process()
     try:
         with console_feedback():
             options.run(options)
@@ -44,15 +44,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _tune_process(options: argparse.Namespace) -> None:
+def _tune_process() -> None:
     """Settings for a process that runs one command. Together they nearly halve a small job."""
     # Our matrices are tiny, and BLAS's idle threads would spin on the cores that kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make a million lasting objects, which the collector would search again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if getattr(options, "scheduler", None) is None:
-        sys.modules["dask"] = None  # type: ignore[assignment]  # or xarray would import it
     from numba.core import entrypoints
 
     # Numba would import every installed extension, such as uproot's awkward. No kernel uses one.
