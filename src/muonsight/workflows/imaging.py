@@ -20,11 +20,11 @@ _POINT_SETTINGS = {"max_angle", "smoothing", "threshold"}
 # Each method's function in `muonsight.imaging`, and the settings that it takes.
 METHODS = {
     "map": ("map_method:map_method", {"background"}),
-    "mlsd": ("mlsd:mlsd", set()),
-    "mutea": ("point_methods:mutea", _POINT_SETTINGS),
-    "poca": ("point_methods:poca", _POINT_SETTINGS),
-    "asr": ("asr:asr", set()),
-    "bca": ("bca:bca", set()),
+    "mlsd": ("classic.mlsd:mlsd", set()),
+    "mutea": ("classic.point_methods:mutea", _POINT_SETTINGS),
+    "poca": ("classic.point_methods:poca", _POINT_SETTINGS),
+    "asr": ("classic.asr:asr", set()),
+    "bca": ("classic.bca:bca", set()),
 }
 
 
