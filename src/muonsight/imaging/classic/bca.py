@@ -82,4 +82,4 @@ def _score(vertices: np.ndarray, floor: float) -> np.ndarray:
     distances = np.sqrt(np.square(first[:_ANGLE] - second[:_ANGLE]).sum(axis=0)).clip(floor)
     # Sorting short rows is vectorised, and several times faster than np.median's selection.
     ranked = np.sort((first[_ANGLE] * second[_ANGLE] / distances).T.copy())
-    return (ranked[:, (len(distances) - 1) // 2] + ranked[:, len(distances) // 2]) / 2
+    return np.sqrt(ranked[:, (len(distances) - 1) // 2] * ranked[:, len(distances) // 2])

@@ -19,6 +19,8 @@ from muonsight.imaging.lattice import lattice_for, rim_to_planes
 from muonsight.imaging.likelihood import STRAY_CHI2
 from muonsight.imaging.muon_store import store_muons
 from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, Settings
+from muonsight.physics.constants import MM_PER_M
+from muonsight.physics.materials import material
 from muonsight.physics.scale_mixture import single_gaussian
 from muonsight.rig.run import Run
 from muonsight.runtime.feedback import report_progress
@@ -26,7 +28,7 @@ from muonsight.runtime.threads import Team
 
 _UPDATES = 300
 _MUONS_PER_COLUMN = 25  # in a subset
-_START, _START_IN_RIM = 10.0, 0.1  # 1/m
+_START = 10.0  # 1/m
 _ENDLESS = f32(1e7)  # mm: the paper's planes lose no muon
 
 
@@ -45,7 +47,8 @@ def mlsd(run: Run, settings: Settings) -> Reconstruction:
 
     muons = store.sum_over(bend_and_count)
 
-    density = np.full(lattice.shape, _START_IN_RIM, f32)
+    # The update all but freezes faint matter, so a rim that began denser than air would stay so.
+    density = np.full(lattice.shape, MM_PER_M / material("air").radiation_length, f32)
     lattice.inside(density)[:] = _START
     count = max(store.count // (_MUONS_PER_COLUMN * volume.shape[0] * volume.shape[1]), 1)
     subsets = [
