@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from straight_tracks import long, scene_of, text, tracks, wide
 
 from muonsight import InputError, read_hits
-from muonsight.hits import text as text_module
+from muonsight.hits.formats import text as text_module
 
 POINTS = tracks()
 TABLE = wide(POINTS)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from straight_tracks import PLANES, long, scene_of, text, tracks, wide
 
 from muonsight import InputError, load_scene, read_hits
-from muonsight.hits import source
+from muonsight.hits.formats import arrays
 from muonsight.hits.reading import find_layouts
 
 POINTS = tracks()
@@ -178,7 +178,7 @@ def test_zero_is_a_position_in_rounded_hits():
 @pytest.mark.parametrize("without", [[], ["plane"], ["z"]])
 @pytest.mark.parametrize("order", ["event", "plane", "random", "restarting"])
 def test_one_row_a_hit(monkeypatch, without, order):
-    monkeypatch.setattr(source, "BATCH", 101)
+    monkeypatch.setattr(arrays, "BATCH", 101)
     points = POINTS.copy()
     points[2, :2, ::7] = np.nan
     table = long(points)

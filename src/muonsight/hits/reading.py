@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from muonsight.hits.contents import examine
-from muonsight.hits.events import Events, place_hits, starts
-from muonsight.hits.formats import NOT_HITS
-from muonsight.hits.layout import Layout, find_layout
-from muonsight.hits.names import listed
-from muonsight.hits.source import DAMAGED
+from muonsight.hits.formats.files import NOT_HITS
+from muonsight.hits.formats.source import DAMAGED
+from muonsight.hits.layouts.contents import examine
+from muonsight.hits.layouts.events import Events, place_hits, starts
+from muonsight.hits.layouts.layout import Layout, find_layout
+from muonsight.hits.layouts.names import listed
 from muonsight.hits.table import Hits, Tally
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import report_progress

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from muonsight.hits.layout import describe_layouts
+from muonsight.hits.layouts.layout import describe_layouts
 from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
 from muonsight.hits.table import Hits, Tally
 from muonsight.rig.survey import survey

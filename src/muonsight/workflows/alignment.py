@@ -6,7 +6,7 @@ from textwrap import fill
 
 import numpy as np
 
-from muonsight.hits.layout import describe_layouts
+from muonsight.hits.layouts.layout import describe_layouts
 from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
 from muonsight.report.text_tables import aligned_text
 from muonsight.rig.alignment import TURN, X, Y, Z, aligned, has_inclined_tracks

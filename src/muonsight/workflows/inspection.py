@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from muonsight.hits.clock import duration
+from muonsight.hits.layouts.clock import duration
+from muonsight.hits.layouts.starting_scene import StartingScene, starting_scene
 from muonsight.hits.reading import HitsLike, input_files, tables_of
-from muonsight.hits.starting_scene import StartingScene, starting_scene
 from muonsight.hits.table import Tally
 from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.report.text_tables import aligned_text

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.hits.contents import HEAD_ROWS, Contents, Head
-from muonsight.hits.frame import (
+from muonsight.hits.layouts.contents import HEAD_ROWS, Contents, Head
+from muonsight.hits.layouts.frame import (
     TOO_NARROW,
     Frame,
     frame_from_depths,
     frame_from_heights,
     unit_from_extent,
 )
-from muonsight.hits.momentum import MomentumColumn, find_momentum, note_on_absence
-from muonsight.hits.names import lines_to_add
+from muonsight.hits.layouts.momentum import MomentumColumn, find_momentum, note_on_absence
+from muonsight.hits.layouts.names import lines_to_add
 from muonsight.hits.remarks import Remarks
 from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.hits.names import MIN_PLANES, Naming
-from muonsight.hits.source import BATCH, DAMAGED, Source
+from muonsight.hits.formats.source import BATCH, DAMAGED, Source
+from muonsight.hits.layouts.names import MIN_PLANES, Naming
 from muonsight.hits.table import Crowd
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from muonsight.hits.source import Source
+from muonsight.hits.formats.source import Source
 from muonsight.runtime.errors import InputError, suggestion
 from muonsight.scene.hit_format import SKIP, HitFormat, Names
 

@@ -6,8 +6,8 @@ from typing import IO
 
 import numpy as np
 
-from muonsight.hits.dialect import COMMENT, NO_NUMBER, Dialect, cells_of, find_dialect
-from muonsight.hits.source import DAMAGED, Source
+from muonsight.hits.formats.dialect import COMMENT, NO_NUMBER, Dialect, cells_of, find_dialect
+from muonsight.hits.formats.source import DAMAGED, Source
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log
 from muonsight.runtime.table_files import Columns

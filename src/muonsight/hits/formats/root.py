@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.hits.source import BATCH, Source, picked, spread_out
+from muonsight.hits.formats.arrays import picked, spread_out
+from muonsight.hits.formats.source import BATCH, Source
 from muonsight.runtime.table_files import Columns
 
 _STEP = 4 * BATCH  # entries a read: much of uproot's cost is per call

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.hits.events import Events, study_events
-from muonsight.hits.formats import table_in_memory, tables_in_file
-from muonsight.hits.frame import are_levels, find_sentinels
-from muonsight.hits.headerless import guess_names, with_stated_names
-from muonsight.hits.names import Naming, find_naming, lines_to_add, listed, split_unit
-from muonsight.hits.source import Source
+from muonsight.hits.formats.files import table_in_memory, tables_in_file
+from muonsight.hits.formats.source import Source
+from muonsight.hits.layouts.events import Events, study_events
+from muonsight.hits.layouts.frame import are_levels, find_sentinels
+from muonsight.hits.layouts.headerless import guess_names, with_stated_names
+from muonsight.hits.layouts.names import Naming, find_naming, lines_to_add, listed, split_unit
 from muonsight.runtime.errors import InputError, suggestion
 from muonsight.scene.detector import MAX_PLANES
 from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat

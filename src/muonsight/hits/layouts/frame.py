@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from muonsight.hits.names import MIN_PLANES, lines_to_add
+from muonsight.hits.layouts.names import MIN_PLANES, lines_to_add
 from muonsight.runtime.errors import InputError
 from muonsight.scene.detector import Detector
 from muonsight.scene.hit_format import MM_PER_UNIT

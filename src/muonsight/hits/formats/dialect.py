@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from muonsight.hits.source import numbered
+from muonsight.hits.formats.source import numbered
 from muonsight.runtime.errors import InputError
 
 NO_NUMBER = ("", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from muonsight.hits.frame import are_levels, spacing_shares
-from muonsight.hits.names import MIN_PLANES, lines_to_add
-from muonsight.hits.source import Source
+from muonsight.hits.formats.source import Source
+from muonsight.hits.layouts.frame import are_levels, spacing_shares
+from muonsight.hits.layouts.names import MIN_PLANES, lines_to_add
 from muonsight.runtime.errors import InputError
 from muonsight.scene.detector import MAX_PLANES
 from muonsight.scene.hit_format import SKIP

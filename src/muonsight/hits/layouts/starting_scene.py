@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.hits.contents import Contents, Head, OtherAxisError, examine
-from muonsight.hits.frame import spacing_shares
-from muonsight.hits.names import MIN_PLANES
+from muonsight.hits.layouts.contents import Contents, Head, OtherAxisError, examine
+from muonsight.hits.layouts.frame import spacing_shares
+from muonsight.hits.layouts.names import MIN_PLANES
 from muonsight.runtime.errors import InputError
 from muonsight.scene.detector import Detector
 from muonsight.scene.files import checked

@@ -1,77 +1,18 @@
-"""A table of named columns that can be read in batches, whatever holds it."""
+"""Arrays as tables, in memory or in a file."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from muonsight.hits.formats.source import BATCH, Source, as_numbers, numbered
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns
 
-BATCH = 2**16
-DAMAGED = "\0damaged"  # a batch's optional mask of the rows that could not be split into cells
 Places = Mapping[str, tuple[str, tuple[int, ...]]]  # each column's array, and index within a row
-
-
-@dataclass(frozen=True)
-class Source:
-    label: str  # what to call it in a message
-    names: tuple[str, ...]
-    read: Callable[[Sequence[str]], Iterator[Columns]]
-    rows: int | None = None  # if known without reading
-    table: str | None = None  # its name, in a file that can hold several
-    has_header: bool = True
-
-    def batches(self, names: Sequence[str]) -> Iterator[Columns]:
-        with explained(self.label):
-            yield from self.read(list(dict.fromkeys(names)))
-
-    def head(self, names: Sequence[str], rows: int) -> Columns:
-        """The first rows of some columns, as float64."""
-        parts, count = [], 0
-        for batch in self.batches(names):
-            parts.append({name: batch[name][: rows - count] for name in names})
-            count += len(parts[-1][names[0]])
-            if count == rows:
-                break
-        if not count:
-            raise InputError(f"{self.label} has column names but no rows of hits.")
-        return {name: np.concatenate([part[name] for part in parts], dtype=float) for name in names}
-
-    def renamed(self, names: Sequence[str]) -> "Source":
-        """The same table, with a new name for each column."""
-        old = dict(zip(names, self.names, strict=True))
-
-        def read(wanted: Sequence[str]) -> Iterator[Columns]:
-            for batch in self.read([old[name] for name in wanted]):
-                marks = {DAMAGED: batch[DAMAGED]} if DAMAGED in batch else {}
-                yield {name: batch[old[name]] for name in wanted} | marks
-
-        return replace(self, names=tuple(names), read=read, has_header=True)
-
-
-@contextmanager
-def explained(label: str) -> Iterator[None]:
-    """Turn a library's complaint about a file into one message. They share no base class."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"{label}: {error.strerror}. Check the path of the hit file.") from None
-    except Exception as error:
-        reason = "".join(filter(str.isprintable, str(error).strip().partition("\n")[0][:160]))
-        raise InputError(
-            f"{label} cannot be read, and may be truncated or corrupt ({reason.rstrip('.')}). "
-            "Copy or export it again."
-        ) from error
-
-
-def numbered(count: int) -> tuple[str, ...]:
-    """Stand-in names for columns that have none."""
-    return tuple(f"column {number + 1}" for number in range(count))
 
 
 def spread_out(name: str, shape: Sequence[int]) -> dict[str, tuple[int, ...]]:
@@ -150,14 +91,28 @@ def picked(arrays: Any, places: Places, names: Sequence[str]) -> Columns:
     return {name: as_numbers(arrays[places[name][0]][:, *places[name][1]]) for name in names}
 
 
-def as_numbers(values: np.ndarray) -> np.ndarray:
-    """Numbers as they are, times as seconds, and anything else as float with NaN for no number."""
-    if np.ma.isMaskedArray(values):
-        return np.ma.filled(values.astype(float), np.nan)
-    if values.dtype.kind in "fiu":
-        return values
-    if values.dtype.kind == "M":
-        return (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    import polars as pl
+def array_tables(label: str, folder: str, arrays: dict[str, Any]) -> list[Source]:
+    """Arrays side by side may be the columns of one table, or each a table of its own."""
+    columns = {
+        name: array
+        for name, array in arrays.items()
+        if not array.dtype.names and 0 < len(array.shape) < 3 and np.prod(array.shape[1:]) < 100
+    }
+    tables = [from_arrays(label, columns, folder or "/")] if len(columns) > 1 else []
+    for name, array in arrays.items():
+        try:
+            tables.append(from_array(f"{label} ({folder}{name})", array, folder + name))
+        except InputError:
+            continue  # not the shape of a table
+    return tables
 
-    return pl.Series(values.astype(str)).str.strip_chars().cast(float, strict=False).to_numpy()
+
+def npy_tables(path: Path) -> list[Source]:
+    mapped = partial(np.load, path, mmap_mode="r", allow_pickle=False)
+    array = mapped()
+    return [
+        from_array(
+            str(path),
+            StoredArray(array.shape, array.dtype, lambda rows: np.asarray(mapped()[rows])),
+        )
+    ]

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from muonsight.hits.names import column, lines_to_add, matching, split_unit
-from muonsight.hits.source import Source
+from muonsight.hits.formats.source import Source
+from muonsight.hits.layouts.names import column, lines_to_add, matching, split_unit
 from muonsight.physics.kinematics import momentum_of
 from muonsight.runtime.errors import InputError
 from muonsight.scene.hit_format import MEV_PER_UNIT, SKIP, HitFormat
