@@ -15,7 +15,7 @@ import polars as pl
 from scipy.ndimage import maximum_filter
 
 import muonsight
-from muonsight.imaging.known_matter import known_image
+from muonsight.forward.known import known_image
 
 
 def coverage(image, truth, scene):

@@ -5,7 +5,7 @@ import sys
 SMALL_KERNEL = """
 import logging, numpy
 logging.basicConfig(level="INFO")
-from muonsight.scene.geometry import owners
+from muonsight.geometry.packed import owners
 print(owners([], numpy.zeros(3)))
 """
 

@@ -12,11 +12,11 @@ from polars.testing import assert_frame_equal
 
 import muonsight
 from muonsight.cli import main
-from muonsight.imaging import cluster_blocks
+from muonsight.forward import cluster_blocks
+from muonsight.forward.view import view_of
 from muonsight.imaging.classic import mlsd
 from muonsight.imaging.cluster_term import data_term
-from muonsight.imaging.fit import fit_lattice
-from muonsight.imaging.muon_store import store_muons
+from muonsight.imaging.map.schedule import fit_lattice
 from muonsight.rig.run import Run
 from muonsight.runtime import cluster
 from muonsight.runtime.feedback import listener
@@ -92,8 +92,8 @@ def test_muons_of_a_dead_worker_come_back_with_their_paths(
 ):
     monkeypatch.setattr(cluster_blocks, "_PIECE", 50)
     client.wait_for_workers(2, timeout=120)
-    here = store_muons(Run(hits, SCENE))
-    there = store_muons(Run(hits, SCENE, cluster=workers))
+    here = view_of(Run(hits, SCENE))
+    there = view_of(Run(hits, SCENE, cluster=workers))
     assert here.count == there.count
     assert there.blocks.nbytes < here.blocks.nbytes / 10
 

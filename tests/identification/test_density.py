@@ -10,7 +10,7 @@ import muonsight
 from muonsight.identification import chords
 from muonsight.identification.coat import Coat
 from muonsight.identification.crossings import Crossings
-from muonsight.identification.mixture import NODES, SCALES, Response
+from muonsight.identification.response import NODES, SCALES, Response
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.highland import path_covariance
 from muonsight.scene.solids import Solid

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from muonsight.imaging.data_term import Gradient
-from muonsight.imaging.descent import Descent
-from muonsight.imaging.prior import edge_prior
+from muonsight.imaging.map.descent import Descent
+from muonsight.imaging.map.prior import edge_prior
 from muonsight.runtime.threads import Team
 
 

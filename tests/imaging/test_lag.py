@@ -8,7 +8,7 @@ from scenes import PLANES, rig
 from straight_tracks import tracks, wide
 
 from muonsight import image
-from muonsight.imaging.lag import SHAPE_FIELDS, apply_lag, undo_lag
+from muonsight.forward.lag import SHAPE_FIELDS, apply_lag, undo_lag
 from muonsight.physics.moments import even_moments
 from muonsight.tracking.curves import block_type
 

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scenes import box, rig
 
 from muonsight import simulate
+from muonsight.forward.lattice import lattice_for
+from muonsight.forward.view import view_of
+from muonsight.forward.voxels import MOMENTS, back, forward
 from muonsight.imaging.classic.crossings import count_crossings
 from muonsight.imaging.classic.vertices import mutea_vertices
 from muonsight.imaging.data_term import DataTerm
-from muonsight.imaging.lattice import lattice_for
-from muonsight.imaging.muon_store import store_muons
-from muonsight.imaging.projector import MOMENTS, back, forward
 from muonsight.physics.typical_matter import heaviness
 from muonsight.rig.run import Run
 from muonsight.runtime.threads import Team
@@ -117,7 +117,7 @@ def test_muteas_vertex_is_nearest_to_both_tracks_and_has_its_path_length(seed):
 def test_the_gradient_is_the_slope_of_the_cost(columns):
     scene = rig(box("Al", [600, 600, 40]))
     run = Run(simulate(scene, muons=20_000).drop(columns), scene)
-    lattice, store = lattice_for(run.scene.region), store_muons(run)
+    lattice, store = lattice_for(run.scene.region), view_of(run)
     blocks, density = np.arange(len(store.blocks)), np.zeros(lattice.shape, np.float32)
     density[5:7], change = 3, np.zeros_like(density)
     change[5], change[8] = -0.5, 0.5  # the same thickness, moved up, so that no table changes
@@ -135,7 +135,7 @@ def test_the_gradient_is_the_slope_of_the_cost(columns):
 def test_the_slope_in_the_lag_is_the_costs():
     scene = rig(box("Fe", [600, 600, 80]))
     run = Run(simulate(scene, muons=20_000), scene)
-    lattice, store = lattice_for(run.scene.region), store_muons(run)
+    lattice, store = lattice_for(run.scene.region), view_of(run)
     blocks, roots = np.arange(len(store.blocks)), np.zeros(lattice.shape, np.float32)
     roots[4:8] = 57**0.5
     with Team() as team:

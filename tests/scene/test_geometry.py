@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from muonsight.scene import geometry
+from muonsight.geometry import packed
 from muonsight.scene.solids import Solid
 from muonsight.scene.volume import Volume
 
@@ -38,7 +38,7 @@ def test_a_chord_is_where_points_lie_inside(shape, rotation, seed):
     (x, y), slopes = random.uniform(-25, 25, 2), random.uniform(-0.5, 0.5, 2) * (seed % 3 > 0)
     depths = np.linspace(-80, 80, 3201)
     points = np.c_[x + slopes[0] * depths, y + slopes[1] * depths, -depths]
-    enter, leave = geometry.chord(geometry.pack([body])[0], (x, y, 0.0, *slopes))
+    enter, leave = packed.chord(packed.pack([body])[0], (x, y, 0.0, *slopes))
     assert max(leave - enter, 0) == pytest.approx(contains(body, points).sum() * 0.05, abs=0.11)
 
 
@@ -58,5 +58,5 @@ def test_a_later_solid_replaces_an_earlier_one():
         solid("sphere", center=(0, 0, 0)),
         Solid(shape="box", material="W", center=(0, 0, 1), size=(20, 20, 3)),
     )
-    means = geometry.voxel_means([ball, brick], np.array([1.0, 11.0]), volume, 16)
+    means = packed.voxel_means([ball, brick], np.array([1.0, 11.0]), volume, 16)
     assert means.sum() * 1000 == pytest.approx(4 / 3 * np.pi * 30**3 + 10 * 20 * 20 * 3, rel=1e-3)

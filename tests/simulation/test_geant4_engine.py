@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import muonsight
-from muonsight.scene.geometry import owners
+from muonsight.geometry.packed import owners
 from muonsight.simulation.geant4_setup import geometry
 
 DETECTOR = {"planes": [375, 175, -175, -375], "size": [300, 300]}

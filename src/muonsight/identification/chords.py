@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from muonsight.geometry import packed
 from muonsight.physics.moments import even_moments
 from muonsight.runtime.compiled import kernel
-from muonsight.scene import geometry
 from muonsight.scene.solids import Solid
 from muonsight.tracking.tracks import IN, SLOPE, Tracks
 
@@ -29,7 +29,7 @@ def secants(lines: np.ndarray) -> np.ndarray:
 def _spans(solid: np.ndarray, lines: np.ndarray, floor: float, out: np.ndarray) -> None:
     for i in range(lines.shape[1]):
         line = (lines[0, i], lines[1, i], lines[2, i], lines[3, i], lines[4, i])
-        enter, leave = geometry.chord(solid, line)
+        enter, leave = packed.chord(solid, line)
         enter, leave = max(enter, 0.0), min(leave, line[2] - floor)
         out[0, i], out[1, i] = (line[2] - enter, line[2] - leave) if leave > enter else (0.0, 0.0)
 
@@ -39,10 +39,10 @@ def spans(solid: Solid, lines: np.ndarray, floor: float, growth: float = 0.0) ->
 
     Both are 0 for a miss. Lines end at the height `floor`.
     """
-    packed = geometry.pack([solid])[0]
-    packed[geometry.HALF : geometry.HALF + 3] = np.maximum(solid.half_size + growth, 0)
+    row = packed.pack([solid])[0]
+    row[packed.HALF : packed.HALF + 3] = np.maximum(solid.half_size + growth, 0)
     out = np.empty((2, lines.shape[1]), np.float32)
-    _spans(packed, lines, float(floor), out)
+    _spans(row, lines, float(floor), out)
     return out
 
 
@@ -66,11 +66,11 @@ def _trace(
     for i in range(lines.shape[1]):
         x, y, z = np.float64(lines[0, i]), np.float64(lines[1, i]), np.float64(lines[2, i])
         slope_x, slope_y = np.float64(lines[3, i]), np.float64(lines[4, i])
-        count = geometry.shortlist(solids, (x, y, z, slope_x, slope_y), 0.0, near)
-        while z > floor + geometry.GRAZE:
-            owner, depth = geometry.locate(solids, near, count, (x, y, z, slope_x, slope_y))
+        count = packed.shortlist(solids, (x, y, z, slope_x, slope_y), 0.0, near)
+        while z > floor + packed.GRAZE:
+            owner, depth = packed.locate(solids, near, count, (x, y, z, slope_x, slope_y))
             depth = min(depth, z - floor)
-            if owner != geometry.AIR:
+            if owner != packed.AIR:
                 first, top = 0 if owner == named else 3, z - reference
                 for power, moment in enumerate(even_moments(matters[owner, 0], top, top - depth)):
                     out[first + power, i] += moment
@@ -87,5 +87,5 @@ def trace(
     """
     out = np.zeros((7, lines.shape[1]), np.float32)
     near, reference = np.empty(len(solids), np.int64), float(solids[named].center[2])
-    _trace(geometry.pack(solids), matters, named, lines, float(floor), reference, near, out)
+    _trace(packed.pack(solids), matters, named, lines, float(floor), reference, near, out)
     return stretch(out[:3], lines), stretch(out[3:6], lines), out[6] * secants(lines)

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from muonsight.hits.reading import HitsLike, input_files
-from muonsight.identification.candidates import checked_names
 from muonsight.identification.extras import network_module
-from muonsight.identification.likelihood import LikelihoodModel
+from muonsight.identification.likelihood_model import LikelihoodModel
 from muonsight.identification.model import Model, Verdict
 from muonsight.identification.model_files import load_model, save_model
 from muonsight.identification.momentum_use import check_bins
 from muonsight.identification.scans import Scan, check_size, in_pairs, scans
 from muonsight.identification.specimen import Specimen
+from muonsight.physics.candidates import checked_names
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError, suggestion
 from muonsight.runtime.feedback import log

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from muonsight.identification.candidates import candidate
 from muonsight.identification.crossings import LONG_PATH
 from muonsight.identification.momentum_use import MomentumUse, choose_momentum_use
 from muonsight.identification.specimen import Specimen
+from muonsight.physics.candidates import candidate
 from muonsight.physics.materials import Material
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError

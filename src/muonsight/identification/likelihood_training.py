@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from muonsight.identification import examples, learning
-from muonsight.identification.candidates import candidate, candidate_or_none, z_group
+from muonsight.identification import examples, response_fit
 from muonsight.identification.crossings import Crossings, crossings
-from muonsight.identification.likelihood import LikelihoodModel
-from muonsight.identification.mixture import Response
+from muonsight.identification.likelihood_model import LikelihoodModel
 from muonsight.identification.momentum_use import MomentumUse
+from muonsight.identification.response import Response
 from muonsight.identification.specimen import Specimen
+from muonsight.physics.candidates import candidate, candidate_or_none, z_group
 from muonsight.physics.materials import Material, material
 from muonsight.rig.run import Run
 from muonsight.runtime.feedback import log, report_progress
@@ -55,7 +55,7 @@ def from_labelled(
         named = candidate_or_none(label)
         matter = named or _stand_in(specimen, muons, momentum, seed)
         simulated = _simulate(specimen, matter, momentum, seed, SIMULATED_MUONS // 2)
-        response = learning.correct(simulated, muons)
+        response = response_fit.correct(simulated, muons)
         ratio = response.density / simulated.density
         if named and not named.is_gas and not 1 / _SURPRISE < ratio < _SURPRISE:
             log.warning(
@@ -85,11 +85,11 @@ def _simulate(
     tracks = examples.simulated(specimen, matter, muons, seed)
     if not len(crossed := crossings(tracks, specimen, momentum)):
         raise examples.no_muon_crosses(specimen)
-    return learning.learn(matter, crossed, momentum)
+    return response_fit.learn(matter, crossed, momentum)
 
 
 def _stand_in(specimen: Specimen, muons: Crossings, momentum: MomentumUse, seed: int) -> Material:
     """A common material that scatters about as much as these muons were."""
     iron = _simulate(specimen, material("Fe"), momentum, seed, SIMULATED_MUONS // 10)
-    length = 1 / learning.fit_strengths(iron, muons[:10_000]).density
+    length = 1 / response_fit.fit_strengths(iron, muons[:10_000]).density
     return min(map(material, _STAND_INS), key=lambda m: abs(np.log(m.radiation_length / length)))

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from muonsight.identification.candidates import Z_GROUPS
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.scans import Measured, Scan
 from muonsight.identification.specimen import Specimen
+from muonsight.physics.candidates import Z_GROUPS
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.scene.files import with_detector

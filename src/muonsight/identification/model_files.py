@@ -11,7 +11,7 @@ import numpy as np
 
 from muonsight import __version__
 from muonsight.identification.extras import network_module
-from muonsight.identification.likelihood import LikelihoodModel
+from muonsight.identification.likelihood_model import LikelihoodModel
 from muonsight.identification.model import Model
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.specimen import Specimen

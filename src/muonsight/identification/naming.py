@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.identification.candidates import candidate
+from muonsight.physics.candidates import candidate
 from muonsight.scene.solids import UNKNOWN
 
 COMMON_MATERIALS = (

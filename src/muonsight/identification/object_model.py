@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from muonsight.forward.lattice import Lattice
 from muonsight.identification.bodies import Body
 from muonsight.identification.objects import Piece
-from muonsight.imaging.lattice import Lattice
 
 _MOST_CELLS = 30_000_000
 _LAYERS_PER_PIECE = 16  # a partly filled layer distorts the second moment by 3/layers²

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from muonsight.forward.lattice import Lattice
 from muonsight.identification.outlines import Box, Outline, bounding_box, outline_of
-from muonsight.imaging.lattice import Lattice
 
 FAINTEST = 0.6  # 1/m; dry wood is about 1.3
 MAX_PIECES = 100

@@ -9,7 +9,7 @@ from muonsight.identification.bodies import Body
 from muonsight.identification.object_model import LEEWAY, ObjectModel
 from muonsight.identification.objects import FAINTEST, MAX_PIECES, SAME_MATTER, find_pieces
 from muonsight.imaging.data_term import DataTerm
-from muonsight.imaging.map_method import MapFit
+from muonsight.imaging.map.method import MapFit
 from muonsight.runtime.feedback import log, report_progress
 from muonsight.runtime.threads import Team, serial_blas
 

@@ -16,7 +16,7 @@ import numpy as np
 from muonsight.identification.coat import Coat
 from muonsight.identification.coat_search import best_coat
 from muonsight.identification.crossings import Crossings, crossings
-from muonsight.identification.likelihood import LikelihoodModel
+from muonsight.identification.likelihood_model import LikelihoodModel
 from muonsight.identification.scans import Scan
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError

@@ -6,28 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.imaging.cluster_blocks import Replies
+from muonsight.forward.cluster_blocks import Replies
+from muonsight.forward.lattice import Lattice
+from muonsight.forward.likelihood import Rig
+from muonsight.forward.view import ClusterView, View
 from muonsight.imaging.data_term import DataTerm, Gradient, Judgement
-from muonsight.imaging.lattice import Lattice
-from muonsight.imaging.likelihood import Rig
-from muonsight.imaging.muon_store import ClusterStore, MuonStore
 from muonsight.runtime.cluster import worker_threads
 from muonsight.runtime.threads import Team
 from muonsight.tracking.curves import LANES
 
 
 def data_term(
-    store: MuonStore, lattice: Lattice, team: Team, lag: float = 0.0, paths_follow: bool = True
+    store: View, lattice: Lattice, team: Team, lag: float = 0.0, paths_follow: bool = True
 ) -> DataTerm:
     """The data term that suits where the muons are kept."""
-    kind = ClusterTerm if isinstance(store, ClusterStore) else DataTerm
+    kind = ClusterTerm if isinstance(store, ClusterView) else DataTerm
     return kind(store, lattice, team, lag, paths_follow)
 
 
 class ClusterTerm(DataTerm):
     """Each worker answers for its own muons, with a `DataTerm`, and the answers are joined."""
 
-    store: ClusterStore
+    store: ClusterView
 
     def judge(self, chosen: np.ndarray, roots: np.ndarray) -> Judgement:
         order, answers = self._ask_and_move(DataTerm.judge, chosen, roots)
@@ -84,7 +84,7 @@ def _answer(
     *masks: np.ndarray,
 ) -> Any:
     with Team(worker_threads()) as team:
-        data = DataTerm(MuonStore(blocks, len(blocks) * LANES, rig), lattice, team, lag)
+        data = DataTerm(View(blocks, len(blocks) * LANES, rig), lattice, team, lag)
         answer = question(data, np.arange(len(blocks)), roots, *masks)
     data.follow()
     return answer

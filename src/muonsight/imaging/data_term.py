@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.imaging.bends import BENDS, bend, find_bends
-from muonsight.imaging.lattice import Lattice
-from muonsight.imaging.likelihood import evaluate
-from muonsight.imaging.muon_store import MuonStore
-from muonsight.imaging.projector import MOMENT_FIELDS, MOMENTS, back, forward
+from muonsight.forward.bends import BENDS, bend, find_bends
+from muonsight.forward.lattice import Lattice
+from muonsight.forward.likelihood import evaluate
+from muonsight.forward.view import View
+from muonsight.forward.voxels import MOMENT_FIELDS, MOMENTS, back, forward
 from muonsight.runtime.threads import Team
 from muonsight.tracking.curves import LANES
 
@@ -36,7 +36,7 @@ class DataTerm:
 
     def __init__(
         self,
-        store: MuonStore,
+        store: View,
         lattice: Lattice,
         team: Team,
         lag: float = 0.0,

@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from muonsight import __version__
-from muonsight.imaging.result import Reconstruction, misses_volume
+from muonsight.forward.view import misses_volume
+from muonsight.imaging.result import Reconstruction
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import PathLike

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from muonsight.hits.reading import HitsLike
-from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 
 MRAD2_PER_CM = 1e7  # in one rad²/mm
@@ -41,10 +40,3 @@ class Reconstruction:
     units: str
     choices: dict[str, float] = field(default_factory=dict)  # the settings that were used
     uncertainty: np.ndarray | None = None
-
-
-def misses_volume(run: Run) -> InputError:
-    return InputError(
-        f"{run.label}: no muon crosses the volume of {run.scene.label}. Check its place, and "
-        "that the hits and the scene use the same origin and unit."
-    )

@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from muonsight.forward.lattice import lattice_for
+from muonsight.forward.view import View
 from muonsight.imaging.data_term import DataTerm
-from muonsight.imaging.lattice import lattice_for
-from muonsight.imaging.muon_store import MuonStore
 from muonsight.runtime.threads import Team
 from muonsight.scene.volume import Volume
 
 _RANGE = (1e-4, 600.0)  # 1/m
 
 
-def uniform_density(store: MuonStore, volume: Volume) -> float:
+def uniform_density(store: View, volume: Volume) -> float:
     """The 1/X0, in 1/m, at which the likelihood's slope changes sign. Known objects come on top."""
     lattice, blocks = lattice_for(volume), np.arange(len(store.blocks))
     filled = np.zeros(lattice.shape, np.float32)

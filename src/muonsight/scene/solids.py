@@ -5,6 +5,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from muonsight.geometry.poses import axes_of
+from muonsight.geometry.shapes import SHAPES
 from muonsight.physics import materials
 from muonsight.scene.fields import Extent, Length, Number, Point, Positive, Table
 
@@ -56,20 +58,10 @@ class Solid(Table):
     def axes(self) -> np.ndarray:
         """The solid's own axes as rows: turned about x, then y, then z, by `rotation` degrees."""
         turns = self.rotation if isinstance(self.rotation, tuple) else (0, 0, self.rotation)
-        axes = np.eye(3)
-        for (a, b), angle in zip([(1, 2), (2, 0), (0, 1)], np.radians(turns), strict=True):
-            cos, sin = np.cos(angle), np.sin(angle)
-            axes[:, [a, b]] = axes[:, [a, b]] @ [[cos, sin], [-sin, cos]]
-        return axes.round(15)  # so that a quarter turn leaves faces exactly level
+        return axes_of(turns)
 
     @property
     def bounds(self) -> np.ndarray:
         """The lowest and highest corner of the bounding box."""
-        half, axes = self.half_size, self.axes
-        if self.shape == "box":
-            reach = half @ np.abs(axes)
-        elif self.shape == "cylinder":
-            reach = half[0] * np.hypot(axes[0], axes[1]) + half[2] * np.abs(axes[2])
-        else:
-            reach = half
+        reach = SHAPES[self.shape].reach(self.half_size, self.axes)
         return self.center + np.outer([-1, 1], reach)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from muonsight.geometry import packed
+from muonsight.geometry.packed import Line
 from muonsight.runtime.compiled import inline
-from muonsight.scene import geometry
-from muonsight.scene.geometry import Line
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.simulation.streams import uniform
@@ -51,7 +51,7 @@ def primaries(scene: Scene, through: Solid | None) -> Primaries:
     return Primaries(
         top,
         np.array(windows),
-        geometry.pack([through] if through else []),
+        packed.pack([through] if through else []),
         *faces,
         spectrum.log_momentum_edges,
         spectrum.cos_zenith_edges,
@@ -151,7 +151,7 @@ def draw(source: Primaries, stream: np.ndarray) -> tuple[Line, float]:
     if uniform(stream) * source.largest_area[zenith_cell] >= width * depth:
         return line, 0.0
     if len(source.target):
-        enter, leave = geometry.chord(source.target[0], line)
+        enter, leave = packed.chord(source.target[0], line)
         if enter > source.top - source.target_top or leave < source.top - source.target_bottom:
             return line, 0.0
     return line, math.exp(_within(source.log_momentum_edges, int(momentum_cell), stream))

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from muonsight.geometry import packed
+from muonsight.geometry.packed import AIR, Line
 from muonsight.physics.energy_loss import STOPPED
 from muonsight.physics.kinematics import beta_squared, kinetic_energy, p_beta
 from muonsight.physics.moments import Matrix, carried, even_moments, plus
 from muonsight.runtime.compiled import inline, kernel
-from muonsight.scene import geometry
-from muonsight.scene.geometry import AIR, Line
 from muonsight.simulation import streams
 from muonsight.simulation.media import Media, energy_loss_rate, real_share, split_for_step
 from muonsight.simulation.primaries import Primaries, draw
@@ -130,7 +130,7 @@ def _secant(line: Line) -> float:
 
 @inline
 def _list_solids(world: World, line: Line, scratch: Scratch) -> int:
-    return geometry.shortlist(world.fields.T, line, _SHORTLIST_MARGIN, scratch.near)
+    return packed.shortlist(world.fields.T, line, _SHORTLIST_MARGIN, scratch.near)
 
 
 @inline
@@ -154,7 +154,7 @@ def _follow(world: World, line: Line, kinetic: float, scratch: Scratch, seen: np
             if height < world.highest and line[2] > world.lowest:
                 if _strays(line, listed, world.lowest):
                     listed, near_count = line, _list_solids(world, line, scratch)
-                owner, ahead = geometry.locate(world.solids, scratch.near, near_count, line)
+                owner, ahead = packed.locate(world.solids, scratch.near, near_count, line)
                 depth = min(depth, ahead)
             medium = world.ambient[level]
             if medium == AIR_MEDIUM and owner != AIR:
@@ -167,7 +167,7 @@ def _follow(world: World, line: Line, kinetic: float, scratch: Scratch, seen: np
                 world.media, medium, depth * secant, kinetic, debt, free, scratch
             )
             x, y, z, slope_x, slope_y = line
-            z = height if z - depth < height + geometry.GRAZE else z - depth
+            z = height if z - depth < height + packed.GRAZE else z - depth
             line = (x + slope_x * depth, y + slope_y * depth, z, slope_x, slope_y)
             if dense or (z == height and world.records[level] != NO_RECORD):
                 line, debt = _pay(line, secant, debt, scratch), _no_debt()

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from muonsight.geometry import packed
 from muonsight.physics.materials import material
 from muonsight.runtime.compiled import inline
 from muonsight.runtime.errors import InputError
-from muonsight.scene import geometry
 from muonsight.scene.model import Scene
 from muonsight.simulation.media import Media, tabulate
 
@@ -64,15 +64,15 @@ def build_world(scene: Scene, drift: float = DRIFT) -> World:
     heights = np.array([z for z, _ in levels])
     in_plane = (heights[:, None] < planes) & (heights[:, None] >= planes - detector.thickness)
 
-    solids = geometry.pack(scene.objects)
+    solids = packed.pack(scene.objects)
     return World(
         tabulate(list(numbers)),
         np.array([matter.is_gas for matter in numbers]),
         solids,
         solids.T.copy(),
         np.array([numbers[matter] for matter in matters[2:]], np.int64),
-        solids[:, geometry.HIGH + 2].max(initial=-math.inf),
-        solids[:, geometry.LOW + 2].min(initial=math.inf),
+        solids[:, packed.HIGH + 2].max(initial=-math.inf),
+        solids[:, packed.LOW + 2].min(initial=math.inf),
         heights,
         np.where(in_plane.any(axis=1), numbers[detector.matter], AIR_MEDIUM),
         np.array([record for _, record in levels]),

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from muonsight.geometry import packed
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.energy_loss import FAST_MUON, stopping_power
 from muonsight.physics.typical_matter import loss_rate
 from muonsight.runtime.compiled import inline
-from muonsight.scene import geometry
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.tracking.curves import Block, position
@@ -46,7 +46,7 @@ def matter_of(
     return Matter(
         origin,
         np.unique(np.clip(cuts, *scene.gap[::-1]))[::-1] - origin[2],
-        geometry.pack(solids),
+        packed.pack(solids),
         np.array(properties).reshape(-1, 2),
         np.ascontiguousarray(np.sqrt(image), np.float32),
         volume.bounds[0] - origin,
@@ -76,13 +76,13 @@ def trace(matter: Matter, curves: Block, i: int, near: np.ndarray, segments: np.
         root = _image_at(matter, float(x + end_x) / 2, float(y + end_y) / 2, (top + bottom) / 2)
         sx, sy = (end_x - x) / (top - bottom), (end_y - y) / (top - bottom)
         line = (x + origin[0], y + origin[1], top + origin[2], sx, sy)
-        listed = geometry.shortlist(matter.solids, line, 0.0, near)
+        listed = packed.shortlist(matter.solids, line, 0.0, near)
         while top > bottom:
-            owner, depth = geometry.locate(matter.solids, near, listed, line)
+            owner, depth = packed.locate(matter.solids, near, listed, line)
             below, segment = max(top - depth, bottom), segments[count]
             segment[TOP], segment[BOTTOM] = top, below
             segment[DENSITY], segment[LOSS] = root * root / MM_PER_M, loss_rate(root)
-            if owner != geometry.AIR:
+            if owner != packed.AIR:
                 segment[DENSITY] += matter.properties[owner, 0]
                 segment[LOSS] += matter.properties[owner, 1]
             fall = top - below

@@ -14,14 +14,14 @@ import numpy as np
 import xarray as xr
 
 from muonsight import __version__
+from muonsight.forward.known import known_image
 from muonsight.hits.reading import HitsLike, input_files
-from muonsight.identification.candidates import candidate, checked_names
 from muonsight.identification.naming import COMMON_MATERIALS, Naming, name_material
 from muonsight.identification.refit import Measurement, measure_objects
 from muonsight.imaging.dataset import as_dataset
-from muonsight.imaging.known_matter import known_image
-from muonsight.imaging.map_method import fit_map, map_image
+from muonsight.imaging.map.method import fit_map, map_image
 from muonsight.imaging.result import Settings
+from muonsight.physics.candidates import candidate, checked_names
 from muonsight.physics.constants import MM_PER_M
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from muonsight.forward.lattice import lattice_for
+from muonsight.forward.view import View, view_of
 from muonsight.hits.reading import HitsLike
 from muonsight.imaging.data_term import DataTerm
-from muonsight.imaging.lattice import lattice_for
-from muonsight.imaging.muon_store import MuonStore, store_muons
 from muonsight.physics.kinematics import kinetic_energy, momentum_of
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
@@ -54,7 +54,7 @@ def calibrate(
         raise InputError(
             f"{given.label} has no known object. Mark one `known = true`, or name it with --object."
         )
-    store = store_muons(run, _MOST_MUONS)
+    store = view_of(run, _MOST_MUONS)
     crossing = (store.blocks["zeroth"] > _THICK).ravel()[: store.count]
     if crossing.sum() < _FEWEST_CROSSING:
         raise InputError(
@@ -107,7 +107,7 @@ def _scaled_scene(scene: Scene, momentum: MomentumKind, factor: float) -> Scene:
     )
 
 
-def _rescaled(store: MuonStore, labels: np.ndarray, run: Run, factor: float) -> MuonStore:
+def _rescaled(store: View, labels: np.ndarray, run: Run, factor: float) -> View:
     if run.momentum == "exact":
         store.blocks["label"] = kinetic_energy(momentum_of(labels) * factor)
         return store
@@ -115,7 +115,7 @@ def _rescaled(store: MuonStore, labels: np.ndarray, run: Run, factor: float) -> 
     return replace(store, rig=store.rig._replace(mixture=mixture))
 
 
-def _costs(store: MuonStore, scene: Scene) -> np.ndarray:
+def _costs(store: View, scene: Scene) -> np.ndarray:
     """Each muon's negative log-likelihood with nothing in the volume but the known objects."""
     volume = scene.region
     lattice = lattice_for(volume.model_copy(update={"voxel": min(volume.size)}))

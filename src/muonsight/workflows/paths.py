@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, overload
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from muonsight.forward.view import view_of
 from muonsight.hits.reading import HitsLike
-from muonsight.imaging.map_method import fit_map
-from muonsight.imaging.muon_store import store_muons
+from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
 from muonsight.imaging.uniform import uniform_density
 from muonsight.rig.run import Run
@@ -97,7 +97,7 @@ def paths(
 def _density(run: Run, matter: str) -> np.ndarray | None:
     if matter == "known":
         return None
-    store = store_muons(run, _MUONS_FOR_MATTER)
+    store = view_of(run, _MUONS_FOR_MATTER)
     if matter == "uniform":
         density = uniform_density(store, run.scene.region)
         log.info(f"The volume scatters like uniform matter with 1/X0 = {density:.3g} /m.")

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from muonsight.geometry import packed
 from muonsight.identification import examples, likelihood_training
-from muonsight.identification.candidates import candidate, checked_names
 from muonsight.identification.specimen import Specimen
+from muonsight.physics.candidates import candidate, checked_names
 from muonsight.report.plans import describe_plan, draw_plan
 from muonsight.runtime.cluster import ClientLike, connected
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import quietly, report_progress
 from muonsight.runtime.outputs import PathLike, checked_folder, whole_file
-from muonsight.scene import geometry
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
@@ -109,8 +109,8 @@ def _questions(
         )
     # Without the object, its place would be filled by whatever it replaced.
     earlier = scene.objects[: scene.objects.index(solid)]
-    host = int(geometry.owners(earlier, np.array(solid.center)))
-    own, absent = _name(solid), "air" if host == geometry.AIR else _name(earlier[host])
+    host = int(packed.owners(earlier, np.array(solid.center)))
+    own, absent = _name(solid), "air" if host == packed.AIR else _name(earlier[host])
     if candidate(own) == candidate(absent):
         raise InputError(
             f"{scene.label}: object {solid.name!r} is of {own}, as is what surrounds it, so it "

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from muonsight.identification.candidates import candidate
 from muonsight.identification.examples import WINDOW, filled_scene
-from muonsight.identification.likelihood import LikelihoodModel
+from muonsight.identification.likelihood_model import LikelihoodModel
+from muonsight.physics.candidates import candidate
 from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.rig.run import Run
 from muonsight.runtime.feedback import quietly

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from muonsight.identification import examples
-from muonsight.identification.candidates import candidate, candidate_or_none, z_group
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.network import layers
 from muonsight.identification.network.inputs import dealt, scaled_angles
 from muonsight.identification.network.model import NetworkModel
 from muonsight.identification.specimen import Specimen
+from muonsight.physics.candidates import candidate, candidate_or_none, z_group
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import report_progress

@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 from numpy import float32 as f32
 
+from muonsight.forward.lattice import Lattice, cell_number, in_cells, lattice_for
 from muonsight.imaging.classic.angles import momentum_factors, plane_angles
 from muonsight.imaging.classic.crossings import COUNT, count_crossings
-from muonsight.imaging.lattice import Lattice, cell_number, in_cells, lattice_for
 from muonsight.imaging.result import Reconstruction, Settings
 from muonsight.rig.run import Run
 from muonsight.runtime.compiled import kernel

@@ -7,10 +7,10 @@ median of its logarithm. The score here is the inverse of that median, so that d
 
 import numpy as np
 
+from muonsight.forward.lattice import lattice_for
 from muonsight.imaging.classic.angles import momentum_factors
 from muonsight.imaging.classic.crossings import COUNT, add_crossings
 from muonsight.imaging.classic.vertices import poca_vertices, vertex_columns
-from muonsight.imaging.lattice import lattice_for
 from muonsight.imaging.result import MRAD2_PER_CM, Reconstruction, Settings
 from muonsight.rig.run import Run
 from muonsight.runtime.compiled import kernel

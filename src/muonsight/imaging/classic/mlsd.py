@@ -11,13 +11,13 @@ from itertools import cycle, islice
 import numpy as np
 from numpy import float32 as f32
 
+from muonsight.forward.known import known_image
+from muonsight.forward.lattice import lattice_for, rim_to_planes
+from muonsight.forward.likelihood import STRAY_CHI2
+from muonsight.forward.view import view_of
 from muonsight.imaging.classic.crossings import count_crossings
 from muonsight.imaging.classic.vertices import poca_vertices
 from muonsight.imaging.cluster_term import data_term
-from muonsight.imaging.known_matter import known_image
-from muonsight.imaging.lattice import lattice_for, rim_to_planes
-from muonsight.imaging.likelihood import STRAY_CHI2
-from muonsight.imaging.muon_store import store_muons
 from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, Settings
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import material
@@ -33,7 +33,7 @@ _ENDLESS = f32(1e7)  # mm: the paper's planes lose no muon
 
 
 def mlsd(run: Run, settings: Settings) -> Reconstruction:
-    store, volume = store_muons(run), run.scene.region
+    store, volume = view_of(run), run.scene.region
     mixture = single_gaussian(store.rig.mixture, STRAY_CHI2)
     rig = store.rig._replace(
         mixture=mixture, low_x=-_ENDLESS, low_y=-_ENDLESS, high_x=_ENDLESS, high_y=_ENDLESS

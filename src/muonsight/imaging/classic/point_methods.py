@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from muonsight.forward.lattice import Lattice, lattice_for
 from muonsight.imaging.classic.angles import angle_limit, momentum_factors, plane_angles
 from muonsight.imaging.classic.crossings import COUNT, add_crossings
 from muonsight.imaging.classic.vertices import mutea_vertices, poca_vertices, vertex_columns
-from muonsight.imaging.lattice import Lattice, lattice_for
 from muonsight.imaging.result import MRAD2_PER_CM, Reconstruction, Settings
 from muonsight.rig.run import Run
 from muonsight.runtime.compiled import kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.imaging.lattice import Lattice, cell_number, in_cells, layer_number
+from muonsight.forward.lattice import Lattice, cell_number, in_cells, layer_number
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.tracking.curves import (
     LANES,

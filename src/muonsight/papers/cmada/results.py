@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from muonsight.identification.candidates import Z_GROUPS
 from muonsight.papers.cmada.setup import (
     BARE,
     COATS,
@@ -31,6 +30,7 @@ from muonsight.papers.cmada.trials import (
     Results,
 )
 from muonsight.papers.write_up import save_write_up
+from muonsight.physics.candidates import Z_GROUPS
 from muonsight.report.classes import Series, draw_clouds, draw_comparisons, draw_confusions
 
 _TITLE = (

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from muonsight.geometry.packed import owners, voxel_means
 from muonsight.imaging.quality import contrast
 from muonsight.papers.mutea.paths import Simulate
 from muonsight.scene.builtin import builtin_scene
-from muonsight.scene.geometry import owners, voxel_means
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.workflows.imaging import image

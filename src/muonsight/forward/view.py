@@ -7,15 +7,15 @@ from itertools import chain
 
 import numpy as np
 
+from muonsight.forward.cluster_blocks import ClusterBlocks
+from muonsight.forward.known import fixed_moments, known_matter
+from muonsight.forward.likelihood import MRAD2, Rig
+from muonsight.forward.voxels import MOMENT_FIELDS
 from muonsight.hits.reading import row_count
-from muonsight.imaging.cluster_blocks import ClusterBlocks
-from muonsight.imaging.known_matter import fixed_moments, known_matter
-from muonsight.imaging.likelihood import MRAD2, Rig
-from muonsight.imaging.projector import MOMENT_FIELDS
-from muonsight.imaging.result import misses_volume
 from muonsight.physics.scale_mixture import Mixture
 from muonsight.physics.typical_matter import strength_table
 from muonsight.rig.run import Run
+from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns
 from muonsight.runtime.threads import ordered_map
 from muonsight.scene.model import Scene
@@ -32,7 +32,7 @@ _STRETCH, _MOST_RESERVED = 1024, 2**17  # blocks
 
 
 @dataclass(frozen=True)
-class MuonStore:
+class View:
     blocks: np.ndarray
     count: int
     rig: Rig
@@ -45,7 +45,7 @@ class MuonStore:
 
 
 @dataclass(frozen=True)
-class ClusterStore(MuonStore):
+class ClusterView(View):
     """The muons are `remote`, and `blocks` holds only where their paths bend."""
 
     remote: ClusterBlocks
@@ -59,16 +59,16 @@ class ClusterStore(MuonStore):
         return np.asarray(total)
 
 
-def store_muons(run: Run, most: int | None = None) -> MuonStore:
+def view_of(run: Run, most: int | None = None) -> View:
     """Keep the muons that cross the volume, up to `most`. The input's batches leave no trace."""
     mixture = mixture_for(run.momentum, run.scene)
     read, rig = partial(_read_blocks, run, mixture, most), _rig(run.scene, mixture)
     if run.cluster:
         remote = ClusterBlocks(run.cluster, read)
         (count,) = remote.apply(_muons_in, np.array([len(remote.bends) - 1])).answers
-        return ClusterStore(remote.bends, LANES * (len(remote.bends) - 1) + count, rig, remote)
+        return ClusterView(remote.bends, LANES * (len(remote.bends) - 1) + count, rig, remote)
     blocks = _joined(read(), (row_count(run.layouts) or 0) // LANES + 1)
-    return MuonStore(blocks, _muons_in(blocks), rig)
+    return View(blocks, _muons_in(blocks), rig)
 
 
 def _joined(parts: Iterator[np.ndarray], expected: int) -> np.ndarray:
@@ -134,3 +134,10 @@ def _columns(scene: Scene, mixture: Mixture, known: Matter, tracks: Tracks) -> C
         columns[f"seen_{term}"] = (squares + 2 * _BLUR[term]) * MRAD2
         columns[f"noise_{term}"] = (seen.noise[term] + _BLUR[term]) * MRAD2
     return {"label": momentum_labels(tracks, mixture)} | columns
+
+
+def misses_volume(run: Run) -> InputError:
+    return InputError(
+        f"{run.label}: no muon crosses the volume of {run.scene.label}. Check its place, and "
+        "that the hits and the scene use the same origin and unit."
+    )

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import convolve1d
 
+from muonsight.forward.known import known_image
+from muonsight.forward.lag import note_lag
+from muonsight.forward.lattice import Lattice, lattice_for
+from muonsight.forward.view import View, view_of
 from muonsight.imaging.classic.crossings import count_crossings
 from muonsight.imaging.cluster_term import data_term
-from muonsight.imaging.fit import Fit, fit_image, fit_lattice
-from muonsight.imaging.known_matter import known_image
-from muonsight.imaging.lag import note_lag
-from muonsight.imaging.lattice import Lattice, lattice_for
-from muonsight.imaging.muon_store import MuonStore, store_muons
+from muonsight.imaging.map.schedule import Fit, fit_image, fit_lattice
+from muonsight.imaging.map.uncertainty import information, standard_error
 from muonsight.imaging.result import INVERSE_RADIATION_LENGTH, Reconstruction, Settings
-from muonsight.imaging.uncertainty import information, standard_error
 from muonsight.rig.run import Run
 from muonsight.runtime.feedback import log
 from muonsight.runtime.threads import Team
@@ -26,7 +26,7 @@ _DEPTH_DOUBT = np.array([0.015, 0.97, 0.015])
 class MapFit:
     """A finished fit, with what is needed to go on from it."""
 
-    store: MuonStore
+    store: View
     lattice: Lattice
     fit: Fit
     background: np.ndarray | None  # λ on the lattice, from an empty run
@@ -38,13 +38,13 @@ class MapFit:
         return found if self.background is None else np.sqrt(found**2 + self.background)
 
 
-def fit_map(run: Run, settings: Settings, store: MuonStore | None = None) -> MapFit:
-    store = store or store_muons(run)
+def fit_map(run: Run, settings: Settings, store: View | None = None) -> MapFit:
+    store = store or view_of(run)
     lattice, background = fit_lattice(run.scene, store.count), None
     with Team() as team:
         if settings.background is not None:
             log.info("Imaging the background run.")
-            empty = store_muons(Run(settings.background, run.scene, cluster=run.cluster))
+            empty = view_of(Run(settings.background, run.scene, cluster=run.cluster))
             background = fit_image(data_term(empty, lattice, team)).roots ** 2
         fit = fit_image(data_term(store, lattice, team), background)
     note_lag(run.label, fit.lag)

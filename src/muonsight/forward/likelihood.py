@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.imaging.bends import centre_and_spread
-from muonsight.imaging.lag import SHAPE_FIELDS, apply_lag, undo_lag
+from muonsight.forward.bends import centre_and_spread
+from muonsight.forward.lag import SHAPE_FIELDS, apply_lag, undo_lag
 from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.moments import Matrix, carried, mixed_determinant
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, scale_nodes

@@ -6,49 +6,49 @@ Solids are packed, one a row, into an array that kernels can read.
 
 import math
 from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
+from muonsight.geometry.shapes import SHAPES, span
 from muonsight.runtime.compiled import inline, kernel
-from muonsight.scene.solids import Solid
-from muonsight.scene.volume import Volume
 
 Line = tuple[float, float, float, float, float]  # x, y, z, slope in x, slope in y
 
-BOX, CYLINDER, SPHERE = 0, 1, 2
 SHAPE, CENTER, HALF, AXES, LOW, HIGH = 0, 1, 4, 7, 16, 19  # where each field starts in a row
 AIR = -1  # the owner of a point that lies in no solid
 GRAZE = 1e-6  # mm: a boundary this near counts as crossed
 
 
+class Solid(Protocol):
+    @property
+    def shape(self) -> str: ...
+    @property
+    def center(self) -> Any: ...
+    @property
+    def half_size(self) -> np.ndarray: ...
+    @property
+    def axes(self) -> np.ndarray: ...
+    @property
+    def bounds(self) -> np.ndarray: ...
+
+
+class Volume(Protocol):
+    @property
+    def shape(self) -> tuple[int, int, int]: ...
+    @property
+    def bounds(self) -> np.ndarray: ...
+    @property
+    def voxel(self) -> float: ...
+
+
 def pack(solids: Sequence[Solid]) -> np.ndarray:
-    codes = {"box": BOX, "cylinder": CYLINDER, "sphere": SPHERE}
+    codes = {name: code for code, name in enumerate(SHAPES)}
     rows = [
         np.r_[codes[solid.shape], solid.center, solid.half_size, *solid.axes, *solid.bounds]
         for solid in solids
     ]
     return np.array(rows, dtype=np.float64).reshape(len(solids), HIGH + 3)
-
-
-@inline
-def _between(start: float, rate: float, half: float) -> tuple[float, float]:
-    """The depths at which |start + rate × depth| < half."""
-    if rate == 0:
-        return (-math.inf, math.inf) if -half <= start < half else (math.inf, -math.inf)
-    middle, reach = -start / rate, abs(half / rate)
-    return middle - reach, middle + reach
-
-
-@inline
-def _roots(a: float, half_b: float, c: float) -> tuple[float, float]:
-    """The depths at which a × depth² + 2 half_b × depth + c < 0."""
-    if a == 0 and c < 0:
-        return -math.inf, math.inf
-    discriminant = half_b * half_b - a * c
-    if discriminant <= 0:
-        return math.inf, -math.inf
-    root = math.sqrt(discriminant)
-    return (-half_b - root) / a, (-half_b + root) / a
 
 
 @inline
@@ -67,17 +67,8 @@ def chord(solid: np.ndarray, line: Line) -> tuple[float, float]:
     u, du = _along_axis(solid, 0, line)
     v, dv = _along_axis(solid, 1, line)
     w, dw = _along_axis(solid, 2, line)
-    a, half_b, c = du * du + dv * dv, u * du + v * dv, u * u + v * v - solid[HALF] ** 2
-    if solid[SHAPE] == SPHERE:
-        return _roots(a + dw * dw, half_b + w * dw, c + w * w)
-    if solid[SHAPE] == CYLINDER:
-        enter, leave = _roots(a, half_b, c)
-    else:
-        enter_u, leave_u = _between(u, du, solid[HALF])
-        enter_v, leave_v = _between(v, dv, solid[HALF + 1])
-        enter, leave = max(enter_u, enter_v), min(leave_u, leave_v)
-    enter_w, leave_w = _between(w, dw, solid[HALF + 2])
-    return max(enter, enter_w), min(leave, leave_w)
+    half = solid[HALF], solid[HALF + 1], solid[HALF + 2]
+    return span(solid[SHAPE], (u, v, w), (du, dv, dw), half)
 
 
 @inline

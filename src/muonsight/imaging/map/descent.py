@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
+from muonsight.forward.lag import Lag
 from muonsight.imaging.data_term import LEAST_LAYERS, Gradient
-from muonsight.imaging.lag import Lag
-from muonsight.imaging.prior import EdgePrior, cells_of, pull, reweigh, tighten
+from muonsight.imaging.map.prior import EdgePrior, cells_of, pull, reweigh, tighten
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.runtime.threads import Team
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from muonsight.geometry import packed
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import material
 from muonsight.physics.moments import carried, even_moments
 from muonsight.physics.typical_matter import light_matter_strength, strength, strength_table
 from muonsight.runtime.compiled import kernel
 from muonsight.runtime.table_files import Columns
-from muonsight.scene import geometry
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES, to_blocks
 from muonsight.tracking.matter import BOTTOM, DENSITY, LOSS, TOP, Matter, matter_of, trace
@@ -71,4 +71,4 @@ def known_image(scene: Scene) -> np.ndarray:
     solids = scene.known_objects
     densities = np.array([1 / solid.matter.radiation_length for solid in solids])
     air = 1 / material("air").radiation_length
-    return MM_PER_M * (air + geometry.voxel_means(solids, densities, scene.region, _SAMPLES))
+    return MM_PER_M * (air + packed.voxel_means(solids, densities, scene.region, _SAMPLES))

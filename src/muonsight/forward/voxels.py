@@ -14,7 +14,7 @@ clip a block's top edge and see only air, which a fit answers by growing the blo
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.imaging.lattice import Lattice, cell_number, in_cells
+from muonsight.forward.lattice import Lattice, cell_number, in_cells
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.typical_matter import heaviness, loss_rate
 from muonsight.runtime.compiled import inline, kernel

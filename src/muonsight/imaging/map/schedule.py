@@ -8,10 +8,10 @@ from itertools import islice
 
 import numpy as np
 
+from muonsight.forward.lattice import Lattice, lattice_for, rim_to_planes
 from muonsight.imaging.data_term import DataTerm
-from muonsight.imaging.descent import Descent
-from muonsight.imaging.lattice import Lattice, lattice_for, rim_to_planes
-from muonsight.imaging.prior import edge_prior
+from muonsight.imaging.map.descent import Descent
+from muonsight.imaging.map.prior import edge_prior
 from muonsight.runtime.feedback import report_progress
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES

@@ -8,13 +8,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from muonsight.forward.lag import lagged, note_lag
 from muonsight.hits.reading import HitsLike
 from muonsight.identification.coat import Coat
 from muonsight.identification.crossings import PATH_CLASSES, Crossings, crossings
-from muonsight.identification.mixture import NODES, Response
 from muonsight.identification.model import Model, Verdict
+from muonsight.identification.response import NODES, Response
 from muonsight.identification.scans import Measured, Scan
-from muonsight.imaging.lag import lagged, note_lag
 from muonsight.rig.run import Run
 from muonsight.tracking.tracks import Tracks
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from muonsight.identification.crossings import PATH_CLASSES, Crossings, typical_loss
-from muonsight.identification.mixture import LOG_SCALES, NODES, Response
 from muonsight.identification.momentum_use import MomentumUse
+from muonsight.identification.response import LOG_SCALES, NODES, Response
 from muonsight.physics.materials import Material
 
 # Priors on the log-weights, as precisions: on their curvature from node to node, and on each.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from muonsight.imaging.bends import BENDS, bend, bends_of
+from muonsight.forward.bends import BENDS, bend, bends_of
 from muonsight.runtime.cluster import Cluster
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log

@@ -1,0 +1,1 @@
+"""From matter to the likelihood of the muons. Everything that infers is built on this."""

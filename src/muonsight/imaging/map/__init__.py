@@ -1,0 +1,1 @@
+"""`map`: the most probable image."""
