@@ -65,6 +65,16 @@ def test_planes_named_by_side():
     assert_read(table)
 
 
+@pytest.mark.parametrize("pattern", ["{plane}{axis}", "{AXIS}_{plane}", "hit{PLANE}_{axis}"])
+def test_planes_named_by_letter(pattern):
+    table = {
+        pattern.format(plane=plane, PLANE=plane.upper(), axis=axis, AXIS=axis.upper()): values
+        for plane, hits in zip("abcdefpt", [*POINTS, *-POINTS[:2]], strict=True)
+        for axis, values in zip("xyz", hits, strict=True)
+    }
+    assert_read(dict(reversed(table.items())) | {"pocax": MOMENTA, "pocay": MOMENTA})
+
+
 def test_a_unit_in_the_header_settles_a_narrow_beam():
     beam = POINTS * [[0.03], [0.03], [1]]
     assert_read(wide(beam / 10, "{axis}{plane} [cm]", axes="xy"), beam)

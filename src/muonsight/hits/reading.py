@@ -13,7 +13,7 @@ from muonsight.hits.formats.source import DAMAGED
 from muonsight.hits.layouts.contents import examine
 from muonsight.hits.layouts.events import Events, place_hits, starts
 from muonsight.hits.layouts.layout import Layout, find_layout
-from muonsight.hits.layouts.names import listed
+from muonsight.hits.remarks import listed
 from muonsight.hits.table import Hits, Tally
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import report_progress

@@ -10,7 +10,7 @@ from muonsight.physics import materials
 from muonsight.scene.fields import Coordinate, Length, Number, Point, Positive, Table, Width
 from muonsight.scene.solids import Solid
 
-MAX_PLANES = 32
+MIN_PLANES, MAX_PLANES = 4, 32
 MAX_MOMENTUM_BINS = 128
 _OVERHANG = 0.1  # of a plane's size: hits further than this outside it cannot be real
 
@@ -18,7 +18,7 @@ Efficiency = Annotated[Number, Field(gt=0, le=1)]
 
 
 class Detector(Table):
-    planes: Annotated[tuple[Coordinate, ...], Field(min_length=4, max_length=MAX_PLANES)]
+    planes: Annotated[tuple[Coordinate, ...], Field(min_length=MIN_PLANES, max_length=MAX_PLANES)]
     size: tuple[Length, Length]
     center: tuple[Coordinate, Coordinate] = (0.0, 0.0)
     resolution: Width | tuple[Width, Width] | None = None

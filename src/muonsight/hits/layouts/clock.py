@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from muonsight.hits.formats.source import Source
-from muonsight.hits.layouts.names import matching, split_unit
+from muonsight.hits.layouts.spelling import matching, split_unit
 
 _TIME = re.compile(r"t|(event|unix|date)?time(stamp)?")
 _SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}

@@ -11,7 +11,9 @@ from muonsight.hits.formats.source import Source
 from muonsight.hits.layouts.events import Events, study_events
 from muonsight.hits.layouts.frame import are_levels, find_sentinels
 from muonsight.hits.layouts.headerless import guess_names, with_stated_names
-from muonsight.hits.layouts.names import Naming, find_naming, lines_to_add, listed, split_unit
+from muonsight.hits.layouts.names import Naming, find_naming
+from muonsight.hits.layouts.spelling import split_unit
+from muonsight.hits.remarks import lines_to_add, listed
 from muonsight.runtime.errors import InputError, suggestion
 from muonsight.scene.detector import MAX_PLANES
 from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat

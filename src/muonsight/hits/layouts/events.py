@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from muonsight.hits.formats.source import BATCH, DAMAGED, Source
-from muonsight.hits.layouts.names import MIN_PLANES, Naming
+from muonsight.hits.layouts.names import Naming
 from muonsight.hits.table import Crowd
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns
-from muonsight.scene.detector import MAX_PLANES
+from muonsight.scene.detector import MAX_PLANES, MIN_PLANES
 
 MAX_UNSORTED_ROWS = 6_000_000
 _HEAD_ROWS = 2**16

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from muonsight.hits.layouts.names import MIN_PLANES, lines_to_add
+from muonsight.hits.remarks import lines_to_add
 from muonsight.runtime.errors import InputError
-from muonsight.scene.detector import Detector
+from muonsight.scene.detector import MIN_PLANES, Detector
 from muonsight.scene.hit_format import MM_PER_UNIT
 
 _NINES = np.outer([-1, 1], [99, 999, 9999, 99999, 999999]).ravel()

@@ -6,9 +6,9 @@ import numpy as np
 
 from muonsight.hits.formats.source import Source
 from muonsight.hits.layouts.frame import are_levels, spacing_shares
-from muonsight.hits.layouts.names import MIN_PLANES, lines_to_add
+from muonsight.hits.remarks import lines_to_add
 from muonsight.runtime.errors import InputError
-from muonsight.scene.detector import MAX_PLANES
+from muonsight.scene.detector import MAX_PLANES, MIN_PLANES
 from muonsight.scene.hit_format import SKIP
 
 _ROWS_JUDGED = 2000

@@ -14,8 +14,7 @@ from muonsight.hits.layouts.frame import (
     unit_from_extent,
 )
 from muonsight.hits.layouts.momentum import MomentumColumn, find_momentum, note_on_absence
-from muonsight.hits.layouts.names import lines_to_add
-from muonsight.hits.remarks import Remarks
+from muonsight.hits.remarks import Remarks, lines_to_add
 from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
 

@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from muonsight.hits.formats.source import Source
-from muonsight.hits.layouts.names import column, lines_to_add, matching, split_unit
+from muonsight.hits.layouts.spelling import column, matching, split_unit
+from muonsight.hits.remarks import lines_to_add
 from muonsight.physics.kinematics import momentum_of
 from muonsight.runtime.errors import InputError
 from muonsight.scene.hit_format import MEV_PER_UNIT, SKIP, HitFormat
@@ -17,7 +18,7 @@ _BIN = re.compile(r"momentumbin")
 _ENERGY = re.compile(
     r"(muon|mu|primary|initial)?(e|ke|ekin|kine|(kin|kinetic)?energy)(mu|muon|in)?"
 )
-_DEPOSIT = re.compile(r"dep|loss|dedx|^de($|[_\d])|charge|adc")
+_DEPOSIT = re.compile(r"dep|loss|d_?e_?dx|^d_?e($|[_\d])|charge|adc")
 _SLOWEST_MEDIAN = 50.0  # MeV: muons below this hardly cross a tracker
 
 

@@ -1,22 +1,16 @@
 """Telling from their names which columns hold the hits."""
 
-import json
 import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from muonsight.hits.formats.source import Source
-from muonsight.runtime.errors import InputError, suggestion
+from muonsight.hits.layouts.spelling import Family, bare, column, families_of, matching
+from muonsight.hits.remarks import lines_to_add
+from muonsight.runtime.errors import InputError
+from muonsight.scene.detector import MIN_PLANES
 from muonsight.scene.hit_format import SKIP, HitFormat, Names
 
-MIN_PLANES = 4
-
-_UNIT = re.compile(r"[\s_/\[(]+(?:in )?(um|mm|cm|m|[kmg]ev|[num]?s)(?:[/_]?c)?[\])]?$")
-_ABOVE, _BELOW = "top|upper|up|above|in", "bottom|bot|lower|low|down|below|out"
-# What tells one plane's columns from the next: a number, or a word for the side.
-_COUNTER = re.compile(rf"(\d+)|(?<![a-z])(?:({_ABOVE})|({_BELOW}))(?![a-z])")
 _NOT_A_POSITION = re.compile(
     r"err|sig|unc|resid|dir|mom|slope|ang|theta|cos|size|width|charge|adc|time|edep"
     r"|(^|[_#])[pdtvuenqsz]_?@|@_?[pz]($|[_#])"
@@ -56,47 +50,11 @@ class Naming:
         return f"one row a muon, {len(self.x)} planes ({columns})"
 
 
-def split_unit(name: str) -> tuple[str, str | None]:
-    """A name in plain lower case, and the unit that it ends in: `X 0 [cm]` gives `x_0`, `cm`."""
-    text = unicodedata.normalize("NFKC", name).lower().replace("μ", "u").strip()
-    unit = _UNIT.search(text)
-    text = text[: unit.start()] if unit else text
-    return re.sub(r"[\W_]+", "_", text).strip("_"), unit[1] if unit else None
-
-
-def matching(source: Source, pattern: re.Pattern[str]) -> list[str]:
-    """The columns whose names, without unit, case or punctuation, fit a pattern."""
-    return [n for n in source.names if pattern.fullmatch(split_unit(n)[0].replace("_", ""))]
-
-
-def column(source: Source, name: str, key: str) -> str:
-    """The column that the scene names under `key`, in any letter case."""
-    found = [n for n in source.names if n == name]
-    found = found or [n for n in source.names if split_unit(n)[0] == split_unit(name)[0]]
-    if not found:
-        hint = suggestion(name, source.names) or f" It has {listed(source.names)}."
-        raise InputError(
-            f"{source.label} has no column {name!r}, which `{key}` under [hits] asks for.{hint}"
-        )
-    return found[0]
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
-def lines_to_add(**settings: object) -> str:
-    """The end of a message that shows what to put in the scene."""
-    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
-    return "\n    ".join(["\n", "[hits]", *lines])
-
-
 def find_naming(source: Source, stated: HitFormat, axes: str) -> Naming | None:
     """The columns of hits, if there are any. `axes` are the file's letters for x, y and z."""
     if stated.x:
         return _stated_naming(source, stated)
-    families = _families(source.names)
+    families = families_of(source.names)
     found = {
         stem: naming
         for stem in families
@@ -106,7 +64,7 @@ def find_naming(source: Source, stated: HitFormat, axes: str) -> Naming | None:
 
     def rank(stem: str) -> tuple[bool, ...]:
         doubts = (bool(re.search(words, stem)) for words in _LAST_RESORTS)
-        return bool(found[stem].event), *doubts, _bare(stem) != "@"
+        return bool(found[stem].event), *doubts, bare(stem) != "@"
 
     best = [found[stem] for stem in found if rank(stem) == min(map(rank, found))]
     if len(best) > 1:
@@ -116,25 +74,6 @@ def find_naming(source: Source, stated: HitFormat, axes: str) -> Naming | None:
             + lines_to_add(x=best[0].x, y=best[0].y)
         )
     return best[0] if best else None
-
-
-Family = dict[str, dict[tuple[int, ...], str]]  # by axis, then by plane
-
-
-def _families(names: Sequence[str]) -> dict[str, Family]:
-    """Columns grouped by what is left of a name with @ for its axis and # for its plane."""
-    families: dict[str, Family] = defaultdict(lambda: defaultdict(dict))
-    for name in names:
-        plain = split_unit(name)[0]
-        for axis in re.finditer("[xyz]", plain):
-            rest = f"{plain[: axis.start()]}@{plain[axis.end() :]}"
-            place = tuple(int(n) if n else int(bool(low)) for n, _, low in _COUNTER.findall(rest))
-            families[_COUNTER.sub("#", rest)][axis[0]].setdefault(place, name)
-    return dict(families)
-
-
-def _bare(stem: str) -> str:
-    return re.sub("[_#]", "", stem)
 
 
 def _family_naming(
@@ -156,7 +95,7 @@ def _family_naming(
         )
     z_of_x, z_of_y = zs, zs
     for other, family in families.items():  # heights named like zx0 and zy0
-        if axes[2] in other and _bare(other).replace(axes[2], "", 1) == _bare(stem):
+        if axes[2] in other and bare(other).replace(axes[2], "", 1) == bare(stem):
             z_of_x, z_of_y = zs | family[axes[0]], zs | family[axes[1]]
     return Naming(
         (*xs.values(),), (*ys.values(),), (*map(z_of_x.get, xs),), (*map(z_of_y.get, ys),)

@@ -8,9 +8,8 @@ import numpy as np
 
 from muonsight.hits.layouts.contents import Contents, Head, OtherAxisError, examine
 from muonsight.hits.layouts.frame import spacing_shares
-from muonsight.hits.layouts.names import MIN_PLANES
 from muonsight.runtime.errors import InputError
-from muonsight.scene.detector import Detector
+from muonsight.scene.detector import MIN_PLANES, Detector
 from muonsight.scene.files import checked
 from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat
 
