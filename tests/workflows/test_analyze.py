@@ -24,7 +24,7 @@ def test_geant4s_tungsten_block_is_the_one_object(tmp_path):
     assert_measures(found, box("W", [60, 80, 80], (-100, 0, 0)), 0.07)
     assert {"W", "Au"} <= {found["material"], *found["alike"]}
     assert json.loads((tmp_path / "results.json").read_text())["objects"] == [found]
-    assert {file.name for file in tmp_path.iterdir()} == {
+    assert {file.name for file in tmp_path.glob("[!.]*")} == {
         "image.nc",
         "image.png",
         "results.json",

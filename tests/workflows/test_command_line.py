@@ -1,3 +1,5 @@
+import json
+import shlex
 import subprocess
 import sys
 
@@ -28,6 +30,22 @@ def test_from_a_scene_to_an_image_and_paths(folder, capsys):
         == 0
     )
     assert pl.read_parquet("p.parquet").columns[:6] == ["muon", "z", "x", "y", "sigma_x", "sigma_y"]
+
+
+def test_a_count_may_have_an_exponent(folder, capsys):
+    assert main(["simulate", "s.toml", "--muons", "1.5e3", "-o", "h.csv"]) == 0
+    assert len(pl.read_csv("h.csv")) == 1500
+    for text in ("1.5", "inf", "many"):
+        with pytest.raises(SystemExit):
+            main(["simulate", "s.toml", "--muons", text, "-o", "h.csv"])
+        assert "argument --muons" in capsys.readouterr().err
+
+
+def test_the_reports_command_runs_though_a_name_begins_with_a_dash(folder):
+    (folder / "h.csv").rename("-d.csv")
+    assert main(["analyze", "./-d.csv", "--scene", "s.toml", "-o", "./-out"]) == 0
+    command = json.loads((folder / "-out/results.json").read_text())["settings"]["command"]
+    assert main(shlex.split(command)[1:]) == 0
 
 
 @pytest.mark.parametrize(
@@ -63,4 +81,5 @@ def test_a_full_disk_leaves_earlier_outputs_whole(folder, command):
         [sys.executable, "-c", limited, *command.split()], capture_output=True, text=True
     )
     assert (run.returncode, "Traceback" in run.stderr) == (1, False), run.stderr
+    assert f"muonsight: {command.split()[-1]}: File too large" in run.stderr
     assert {file: file.read_bytes() for file in folder.iterdir()} == before

@@ -13,6 +13,9 @@ from muonsight.cli.console import console_feedback
 from muonsight.runtime.errors import InputError
 
 _COMMAND_MODULES = (analysis, images, materials, simulation, rig, studies)
+_OUT_OF_MEMORY = (
+    "out of memory. Use a larger `voxel`, a smaller [volume] or fewer muons, or give the job more."
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -38,6 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except MemoryError:
+        return _fail(_OUT_OF_MEMORY)
     except KeyboardInterrupt:
         _fail("interrupted. Earlier outputs are untouched.")
         return 130

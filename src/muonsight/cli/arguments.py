@@ -18,6 +18,14 @@ def command(
     return parser
 
 
+def count(text: str) -> int:
+    """A whole number, which may be written as 1000000, 1_000_000 or 1e6."""
+    number = float(text)
+    if not number.is_integer():
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number")
+    return int(number)
+
+
 def add_hits(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("hits", nargs="+", type=Path, metavar="HITS", help="hit files")
     add_scene(parser)

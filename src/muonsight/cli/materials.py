@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import muonsight
-from muonsight.cli.arguments import Commands, add_hits, add_output, add_scene, command
+from muonsight.cli.arguments import Commands, add_hits, add_output, add_scene, command, count
 
 if TYPE_CHECKING:
     from muonsight.identification.model import Model, Verdict
@@ -104,7 +104,7 @@ def _add_object_and_bins(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--momentum-bins",
-        type=int,
+        type=count,
         metavar="B",
         help="coarsen momentum into B equally likely bins; 0 ignores it (default: as in the hits)",
     )
@@ -120,7 +120,7 @@ def register(commands: Commands) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--candidates", help=candidates)
     source.add_argument("--model", type=Path, help="a file that `train` or `adapt` wrote")
-    parser.add_argument("--scan", type=int, metavar="N", help=scan)
+    parser.add_argument("--scan", type=count, metavar="N", help=scan)
     parser.add_argument("--review", action="store_true", help="judge scans in pairs")
     parser.add_argument(
         "--confidence",
@@ -150,7 +150,7 @@ def register(commands: Commands) -> None:
         help="likelihood (the default, and more accurate), or the CMADA paper's network",
     )
     parser.add_argument(
-        "--scan", type=int, metavar="N", help="muons in a scan, for the network (default: 500)"
+        "--scan", type=count, metavar="N", help="muons in a scan, for the network (default: 500)"
     )
     parser.add_argument("--seed", type=int, default=0)
     add_output(parser, "the model file to write")
@@ -158,7 +158,7 @@ def register(commands: Commands) -> None:
     parser = command(commands, adapt)
     parser.add_argument("model", type=Path, help="a file that `train` wrote")
     add_hits(parser)
-    parser.add_argument("--scan", type=int, metavar="N", help=scan)
+    parser.add_argument("--scan", type=count, metavar="N", help=scan)
     parser.add_argument(
         "--method",
         choices=("shield", "cmada", "dann"),

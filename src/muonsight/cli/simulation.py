@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import muonsight
-from muonsight.cli.arguments import Commands, add_output, add_scheduler, command
+from muonsight.cli.arguments import Commands, add_output, add_scheduler, command, count
 
 
 def simulate(options: Namespace) -> None:
@@ -32,7 +32,7 @@ def register(commands: Commands) -> None:
     parser = command(commands, simulate)
     parser.add_argument("scene", type=Path, help="the scene's TOML file")
     amount = parser.add_mutually_exclusive_group(required=True)
-    amount.add_argument("--muons", type=int, help="the number of rows to write")
+    amount.add_argument("--muons", type=count, help="the number of rows to write")
     amount.add_argument("--hours", type=float, help="real exposure")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(

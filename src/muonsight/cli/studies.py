@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import muonsight
-from muonsight.cli.arguments import Commands, add_output, add_scheduler, command
+from muonsight.cli.arguments import Commands, add_output, add_scheduler, command, count
 from muonsight.cli.simulation import add_engine
 
 
@@ -64,7 +64,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--resolutions", type=lengths, help="in mm", **listed)
     parser.add_argument("--spacings", type=lengths, help="mm between one side's planes", **listed)
     parser.add_argument("--momentum-bins", type=bins, help="0, a number, or exact", **listed)
-    parser.add_argument("--muons", type=int, default=100_000, help="to simulate for each material")
+    parser.add_argument(
+        "--muons", type=count, default=100_000, help="to simulate for each material"
+    )
     parser.add_argument("--seed", type=int, default=0)
     add_scheduler(parser)
     parser.add_argument("-o", "--output", type=Path, help="a folder for the curves and tables")
@@ -78,5 +80,5 @@ def register(commands: Commands) -> None:
     parser = command(commands, show)
     parser.add_argument("file", type=Path, metavar="FILE", help="or the folder of an analysis")
     parser.add_argument("--scene", type=Path, help="the scene of the hits or paths")
-    parser.add_argument("--muons", type=int, default=50, help="how many hits or paths to draw")
+    parser.add_argument("--muons", type=count, default=50, help="how many hits or paths to draw")
     add_output(parser, "an .html file")

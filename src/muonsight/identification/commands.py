@@ -14,7 +14,7 @@ from muonsight.physics.candidates import checked_names
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError, suggestion
 from muonsight.runtime.feedback import log
-from muonsight.runtime.outputs import PathLike, checked_output
+from muonsight.runtime.outputs import Output, PathLike
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 
@@ -55,7 +55,8 @@ def train(
     if (candidates is None) == (hits is None):
         raise InputError("give either candidates (--candidates) or labelled hits (--hits).")
     files = [file for source in (hits or {}).values() for file in input_files(source)]
-    path = None if output is None else checked_output(output, (), [scene.path, *files])
+    inputs = [scene.path, *files]
+    model_file = None if output is None else Output(output, (), inputs, kind="a model")
     # The two methods' modules have the same two functions.
     if method == "network":
         trainer, options = network_module("training"), {"length": scan}
@@ -74,8 +75,8 @@ def train(
         specimen = Specimen.of(firsts[0].scene, object)
         momentum = examples.momentum_use_for_runs(firsts, specimen, momentum_bins)
         model = trainer.from_labelled(specimen, runs, momentum, seed, **options)
-    if path:
-        save_model(model, path)
+    if model_file:
+        save_model(model, model_file)
     return model
 
 
@@ -98,7 +99,7 @@ def adapt(
     scene = load_scene(scene)
     check_size(scan)
     inputs = [model, scene.path, *input_files(hits)]
-    path = None if output is None else checked_output(output, (), inputs)
+    model_file = None if output is None else Output(output, (), inputs, kind="a model")
     label, source = _label(model), load_model(model)
     suitable = [name for name, needs in ADAPTATION_METHODS.items() if needs == source.method]
     method = suitable[0] if method is None else method
@@ -119,8 +120,8 @@ def adapt(
         adapted = network_module("adaptation").align(
             adapted, _scans(adapted, runs, scan), method, seed
         )
-    if path:
-        save_model(adapted, path)
+    if model_file:
+        save_model(adapted, model_file)
     return adapted
 
 

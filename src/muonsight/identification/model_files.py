@@ -16,14 +16,14 @@ from muonsight.identification.model import Model
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.specimen import Specimen
 from muonsight.runtime.errors import InputError
-from muonsight.runtime.outputs import PathLike, whole_file
+from muonsight.runtime.outputs import Output, PathLike
 from muonsight.scene.model import Scene
 
 FORMAT, FORMAT_VERSION = "muonsight model", 1
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError)
 
 
-def save_model(model: Model, path: Path) -> None:
+def save_model(model: Model, output: Output) -> None:
     settings, arrays = model.contents()
     header = {
         "format": FORMAT,
@@ -38,7 +38,7 @@ def save_model(model: Model, path: Path) -> None:
         "settings": settings,
     }
     entries: dict[str, Any] = {"header": np.array(json.dumps(header)), **arrays}
-    with whole_file(path) as scratch, scratch.open("wb") as file:
+    with output.writing_file() as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, **entries)
 
 

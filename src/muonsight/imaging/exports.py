@@ -1,9 +1,16 @@
 """An image in the formats of ParaView, 3D Slicer and ImageJ, with its place and spacing in mm."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
+
+
+def least_bytes(shape: Sequence[int], path: Path) -> int:
+    """The room that an image surely needs: that of its densities, unless they are compressed."""
+    return 0 if path.suffix.lower() == ".nrrd" else 4 * math.prod(shape)
 
 
 def _grid(image: xr.Dataset) -> tuple[np.ndarray, float]:

@@ -4,8 +4,9 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from muonsight.papers.write_up import SUMMARY
 from muonsight.runtime.errors import InputError
-from muonsight.runtime.outputs import PathLike, checked_folder
+from muonsight.runtime.outputs import Outputs, PathLike
 from muonsight.simulation.run import simulate
 
 PAPERS = ("mutea", "cmada")
@@ -19,7 +20,6 @@ def reproduce(paper: str, output: PathLike, *, quick: bool = False, engine: str 
     """
     if paper not in PAPERS:
         raise InputError(f"the paper must be {' or '.join(PAPERS)}, not {paper!r}.")
-    folder = checked_folder(output)
-    folder.mkdir(parents=True, exist_ok=True)  # before the wait, in case it cannot be made
+    folder = Outputs(output, [SUMMARY]).folder
     rebuild = getattr(import_module(f"{__name__}_{paper}"), f"reproduce_{paper}")
     return rebuild(folder, quick=quick, simulate=partial(simulate, engine=engine))

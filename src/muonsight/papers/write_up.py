@@ -6,7 +6,9 @@ from pathlib import Path
 import polars as pl
 from matplotlib.figure import Figure
 
-from muonsight.runtime.outputs import whole_file
+from muonsight.runtime.outputs import Outputs
+
+SUMMARY = "summary.md"
 
 
 def save_write_up(
@@ -17,18 +19,18 @@ def save_write_up(
     decimals: int,
 ) -> Path:
     """Write a CSV for each table and a PNG for each figure, and return the page's path."""
-    text = list(paragraphs)
-    for name, table in tables.items():
-        with whole_file(folder / f"{name}.csv") as scratch:
-            table.write_csv(scratch, float_precision=decimals)
-        text += [f"## {name.replace('_', ' ').capitalize()}", _markdown(table, decimals)]
-    text.append("## Figures")
-    for name, figure in figures.items():
-        with whole_file(folder / f"{name}.png") as scratch:
-            figure.savefig(scratch)
-        text.append(f"![{name}]({name}.png)")
-    with whole_file(summary := folder / "summary.md") as scratch:
-        scratch.write_text("\n\n".join(text) + "\n", encoding="utf-8")
+    # The study is over, so a name that is taken must not cost it: that file gets another.
+    text, outputs = list(paragraphs), Outputs(folder, [SUMMARY], editable=[SUMMARY])
+    summary = outputs.destination(SUMMARY)
+    with outputs.writing() as scratch:
+        for name, table in tables.items():
+            table.write_csv(scratch / f"{name}.csv", float_precision=decimals)
+            text += [f"## {name.replace('_', ' ').capitalize()}", _markdown(table, decimals)]
+        text.append("## Figures")
+        for name, figure in figures.items():
+            figure.savefig(scratch / f"{name}.png")
+            text.append(f"![{name}]({outputs.destination(f'{name}.png').name})")
+        (scratch / SUMMARY).write_text("\n\n".join(text) + "\n", encoding="utf-8")
     return summary
 
 

@@ -6,8 +6,6 @@ from html import escape
 from importlib.resources import files
 from pathlib import Path
 
-from muonsight.runtime.outputs import whole_file
-
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 _EMPTY_TAGS = {"input", "link", "meta"}
 
@@ -56,9 +54,8 @@ def document(title: str, body: Sequence[str]) -> str:
 
 
 def save_page(page: str, path: Path) -> None:
-    with whole_file(path) as scratch:
-        # A file's name may hold bytes that are not text.
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    # A file's name may hold bytes that are not text.
+    path.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _assets(*names: str) -> Html:

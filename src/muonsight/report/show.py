@@ -15,7 +15,7 @@ from muonsight.report.markup import document, save_page, tag
 from muonsight.report.page import report_page
 from muonsight.report.scene_views import hits_view, paths_view, scene_view
 from muonsight.runtime.errors import InputError
-from muonsight.runtime.outputs import PathLike, checked_output
+from muonsight.runtime.outputs import Output, PathLike
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 
@@ -49,13 +49,14 @@ def show(
     """
     if muons < 1:
         raise InputError(f"muons must be 1 or more, not {muons}.")
-    path = None if output is None else checked_output(output, [".html"], [thing, scene])
+    file = None if output is None else Output(output, [".html"], [thing, scene])
     if isinstance(thing, str | os.PathLike):
         page = _file_page(Path(thing), scene, muons)
     else:
         page = _object_page(thing, scene, muons)
-    if path:
-        save_page(page.html, path)
+    if file:
+        with file.writing_file() as scratch:
+            save_page(page.html, scratch)
     return page
 
 

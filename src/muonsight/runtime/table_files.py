@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from muonsight.runtime.outputs import whole_file
+from muonsight.runtime.outputs import Output
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,12 +22,12 @@ def collect(batches: Iterable[Columns]) -> "pl.DataFrame":
     return pl.concat([pl.DataFrame(columns) for columns in batches], rechunk=True)
 
 
-def write_table(batches: Iterable[Columns], path: Path) -> None:
+def write_table(batches: Iterable[Columns], output: Output) -> None:
     """Write one or more batches as Parquet, CSV or gzipped CSV, by the name's ending."""
     rest = iter(batches)
     first = next(rest)  # bad settings show here, before anything is created
-    with whole_file(path) as scratch:
-        if path.suffix.lower() == ".parquet":
+    with output.writing_file() as scratch:
+        if scratch.suffix.lower() == ".parquet":
             _write_parquet(first, rest, scratch)
         else:
             _write_csv(chain([first], rest), scratch)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from muonsight.runtime.errors import InputError
-from muonsight.runtime.outputs import PathLike, checked_output, whole_file
+from muonsight.runtime.outputs import Output, PathLike
 from muonsight.scene.fields import Table
 from muonsight.scene.model import Scene
 
@@ -61,9 +61,11 @@ def save_settings(settings: Mapping[str, Any], path: PathLike, remarks: Sequence
     import tomli_w
 
     comments = "".join(f"# {''.join(filter(str.isprintable, line))}\n" for line in remarks)
-    text = _FLAT_LIST.sub(_on_one_line, tomli_w.dumps(settings))
-    with whole_file(checked_output(path, (), ())) as scratch:
-        scratch.write_text(comments + text, encoding="utf-8")
+    text = (comments + _FLAT_LIST.sub(_on_one_line, tomli_w.dumps(settings))).encode()
+    if Path(path).is_file() and Path(path).read_bytes() == text:
+        return  # whoever wrote it, there is nothing to replace
+    with Output(path).writing_file() as scratch:
+        scratch.write_bytes(text)
 
 
 def _on_one_line(items: re.Match[str]) -> str:

@@ -11,7 +11,7 @@ from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.runtime.cluster import ClientLike, Cluster, connected
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log, report_progress
-from muonsight.runtime.outputs import PathLike, checked_output
+from muonsight.runtime.outputs import Output, PathLike
 from muonsight.runtime.table_files import SUFFIXES, Columns, collect, write_table
 from muonsight.scene.files import SceneLike, load_scene, with_detector
 from muonsight.scene.model import Scene
@@ -87,15 +87,24 @@ def simulate(
     batch in constant memory and returns the exposure.
     """
     scene, exposure = load_scene(scene), Exposure()
+    file = None if output is None else _hits_file(output, scene, muons)
     with connected(client) as cluster:
         recorded = batches(scene, muons, hours, seed, through, exposure, engine, cluster)
         tables = (_table(scene, batch) for batch in recorded)
-        if output is not None:
-            write_table(tables, checked_output(output, SUFFIXES, [scene.path, scene.source.file]))
+        if file:
+            write_table(tables, file)
             return exposure
         hits = collect(tables)
     log.info(f"Simulated {exposure.muons:,} muons, an exposure of {exposure.hours:.4g} hours.")
     return hits
+
+
+def _hits_file(output: PathLike, scene: Scene, muons: int | None) -> Output:
+    is_zipped = str(output).lower().endswith(".gz")
+    rows = 0 if is_zipped or not muons or muons > MAX_MUONS else muons
+    least_bytes = rows * len(scene.detector.planes) * 2 * 4  # each x and y takes 4 bytes or more
+    inputs = [scene.path, scene.source.file]
+    return Output(output, SUFFIXES, inputs, kind="hits", least_bytes=least_bytes)
 
 
 def batches(

@@ -12,7 +12,7 @@ from muonsight.report.text_tables import aligned_text
 from muonsight.rig.alignment import TURN, X, Y, Z, aligned, has_inclined_tracks
 from muonsight.rig.survey import ALIGNMENT_ROWS, checked_alignment, sample_of
 from muonsight.runtime.errors import InputError
-from muonsight.runtime.outputs import PathLike, checked_output
+from muonsight.runtime.outputs import Output, PathLike
 from muonsight.scene.files import SceneLike, load_scene, save_scene
 from muonsight.scene.model import Scene
 from muonsight.scene.motions import MRAD
@@ -56,8 +56,7 @@ def align(hits: HitsLike, scene: SceneLike, *, output: PathLike | None = None) -
     `output` is where to write the aligned scene, which every other function honours.
     """
     scene, label = load_scene(scene), label_of(hits)
-    if output is not None:
-        checked_output(output, (), [scene.path, *input_files(hits)])
+    file = None if output is None else Output(output, (), [scene.path, *input_files(hits)])
     layouts = find_layouts(hits, scene)
     describe_layouts(layouts).tell()
     sample = sample_of(partial(read_layouts, layouts, scene), scene, ALIGNMENT_ROWS, label)
@@ -75,6 +74,7 @@ def align(hits: HitsLike, scene: SceneLike, *, output: PathLike | None = None) -
     rig = AlignedRig(
         aligned(scene, sample.planes, found.motions), len(sample), motions, errors, unseen
     )
-    if output is not None:
-        save_scene(rig.scene, output)
+    if file:
+        with file.writing_file() as scratch:
+            save_scene(rig.scene, scratch)
     return rig

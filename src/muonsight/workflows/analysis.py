@@ -4,7 +4,6 @@ import json
 import math
 import shlex
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_uppercase
@@ -19,20 +18,22 @@ from muonsight.hits.reading import HitsLike, input_files
 from muonsight.identification.naming import COMMON_MATERIALS, Naming, name_material
 from muonsight.identification.refit import Measurement, measure_objects
 from muonsight.imaging.dataset import as_dataset
+from muonsight.imaging.exports import least_bytes
 from muonsight.imaging.map.method import fit_map, map_image
 from muonsight.imaging.result import Settings
 from muonsight.physics.candidates import candidate, checked_names
 from muonsight.physics.constants import MM_PER_M
 from muonsight.rig.run import Run
-from muonsight.runtime.errors import InputError
-from muonsight.runtime.outputs import PathLike, checked_output, whole_file
-from muonsight.scene.files import SceneLike
+from muonsight.runtime.outputs import Outputs, PathLike
+from muonsight.scene.files import SceneLike, load_scene
+from muonsight.scene.model import Scene
 from muonsight.scene.solids import UNKNOWN
 from muonsight.scene.volume import Volume
 from muonsight.workflows.imaging import save_with_picture
 
 FORMAT_VERSION = 1
 IMAGE, PICTURE, RESULTS, REPORT = "image.nc", "image.png", "results.json", "report.html"
+_SCENES: tuple[str, ...] = ()  # the outputs that users may edit
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,11 @@ def analyze(
     names = checked_names(candidates)
     for name in names:
         candidate(name)
-    run, empty_runs = Run(hits, scene), [] if background is None else input_files(background)
-    if output is not None:
-        if Path(output).is_file():
-            raise InputError(f"{output} is a file. Give the name of a folder for the results.")
-        for name in (IMAGE, PICTURE, RESULTS, REPORT):
-            checked_output(Path(output, name), (), [*run.files, *empty_runs, run.scene.path])
+    scene, empty_runs = load_scene(scene), [] if background is None else input_files(background)
+    inputs = [*input_files(hits), *empty_runs]
+    outputs = None if output is None else analysis_outputs(output, scene, inputs)
 
+    run = Run(hits, scene)
     fitted = fit_map(run, Settings(background=background))
     known = known_image(run.scene)
     image = as_dataset(map_image(run, fitted, known), run, "map")
@@ -89,9 +88,15 @@ def analyze(
         },
     }
     analysis = Analysis(image, results)
-    if output is not None:
-        _save(analysis, Path(output))
+    if outputs:
+        _save(analysis, outputs)
     return analysis
+
+
+def analysis_outputs(folder: PathLike, scene: Scene, hits: Sequence[Path]) -> Outputs:
+    names, room = [IMAGE, PICTURE, RESULTS, REPORT], least_bytes(scene.region.shape, Path(IMAGE))
+    inputs = [scene.path, *hits]
+    return Outputs(folder, [*names, *_SCENES], inputs, editable=_SCENES, least_bytes=room)
 
 
 def _objects(
@@ -160,23 +165,26 @@ def _data_quality(run: Run) -> dict[str, Any]:
 def _command(
     run: Run, names: tuple[str, ...], empty_runs: list[Path], output: PathLike | None
 ) -> str:
-    hits = run.files or [Path("HITS")]
-    words: list[object] = ["muonsight", "analyze", *hits, "--scene", run.scene.path or "SCENE"]
+    hits = map(_argument, run.files or [Path("HITS")])
+    words = ["muonsight", "analyze", *hits, "--scene", _argument(run.scene.path or "SCENE")]
     if names != COMMON_MATERIALS:
         words += ["--candidates", ",".join(names)]
     for file in empty_runs:
-        words += ["--background", file]
-    return shlex.join(map(str, [*words, "-o", output or "results"]))
+        words += ["--background", _argument(file)]
+    return shlex.join([*words, "-o", _argument(output or "results")])
 
 
-def _save(analysis: Analysis, folder: Path) -> None:
+def _argument(path: PathLike) -> str:
+    """A path as a word that cannot be taken for an option."""
+    return f"./{path}" if str(path).startswith("-") else str(path)
+
+
+def _save(analysis: Analysis, outputs: Outputs) -> None:
     """No file is replaced until all are written, so the folder never mixes two analyses."""
     from muonsight.report.page import write_report
 
-    with ExitStack() as files:
-        results, report = (
-            files.enter_context(whole_file(folder / name)) for name in (RESULTS, REPORT)
-        )
-        results.write_text(json.dumps(analysis.results, indent=2) + "\n", encoding="utf-8")
-        write_report(analysis.image, analysis.results, report)
-        save_with_picture(analysis.image, folder / IMAGE)
+    with outputs.writing() as scratch:
+        text = json.dumps(analysis.results, indent=2) + "\n"
+        (scratch / RESULTS).write_text(text, encoding="utf-8")
+        write_report(analysis.image, analysis.results, scratch / REPORT)
+        save_with_picture(analysis.image, scratch / IMAGE)

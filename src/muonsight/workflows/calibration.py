@@ -7,12 +7,12 @@ import numpy as np
 
 from muonsight.forward.lattice import lattice_for
 from muonsight.forward.view import View, view_of
-from muonsight.hits.reading import HitsLike
+from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.data_term import DataTerm
 from muonsight.physics.kinematics import kinetic_energy, momentum_of
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
-from muonsight.runtime.outputs import PathLike, checked_output
+from muonsight.runtime.outputs import Output, PathLike
 from muonsight.runtime.threads import Team
 from muonsight.scene.files import SceneLike, load_scene, save_scene, with_detector
 from muonsight.scene.model import Scene
@@ -48,8 +48,8 @@ def calibrate(
     hits have no momentum, and otherwise on the measured values.
     """
     given = load_scene(scene)
+    file = None if output is None else Output(output, [".toml"], [*input_files(hits), given.path])
     run = Run(hits, given if object is None else _with_known(given, object))
-    path = None if output is None else checked_output(output, [".toml"], [*run.files, given.path])
     if not run.scene.known_objects:
         raise InputError(
             f"{given.label} has no known object. Mark one `known = true`, or name it with --object."
@@ -77,8 +77,9 @@ def calibrate(
         )
     error, scaled = factor / math.sqrt(2 * curvature), _scaled_scene(given, run.momentum, factor)
     result = Calibration(factor, error, int(crossing.sum()), scaled)
-    if path:
-        save_scene(result.scene, path)
+    if file:
+        with file.writing_file() as scratch:
+            save_scene(result.scene, scratch)
     return result
 
 

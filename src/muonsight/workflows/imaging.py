@@ -8,13 +8,13 @@ import xarray as xr
 
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.dataset import as_dataset, load_image
-from muonsight.imaging.exports import WRITERS
+from muonsight.imaging.exports import WRITERS, least_bytes
 from muonsight.imaging.result import Settings
 from muonsight.rig.run import Run
 from muonsight.runtime.cluster import ClientLike, connected
 from muonsight.runtime.errors import InputError, suggestion
-from muonsight.runtime.outputs import PathLike, checked_output, whole_file
-from muonsight.scene.files import SceneLike
+from muonsight.runtime.outputs import Output, PathLike
+from muonsight.scene.files import SceneLike, load_scene
 
 _POINT_SETTINGS = {"max_angle", "smoothing", "threshold"}
 # Each method's function in `muonsight.imaging`, and the settings that it takes.
@@ -55,14 +55,18 @@ def image(
     settings = Settings(max_angle, smoothing, threshold, background)
     _check_method(method, settings)
     reconstruct = resolve_name(f"muonsight.imaging.{METHODS[method][0]}")
+    scene, file = load_scene(scene), None
+    if output is not None:
+        empty_run = [] if background is None else input_files(background)
+        inputs = [*input_files(hits), scene.path, *empty_run]
+        room = least_bytes(scene.region.shape, Path(output))
+        file = Output(output, list(WRITERS), inputs, beside=".png", least_bytes=room)
     with connected(client) as cluster:
         run = Run(hits, scene, cluster=cluster)
-        empty_run = [] if background is None else input_files(background)
-        inputs = [*run.files, run.scene.path, *empty_run]
-        path = None if output is None else checked_output(output, list(WRITERS), inputs)
         result = as_dataset(reconstruct(run, settings), run, method)
-    if path:
-        save_with_picture(result, path)
+    if file:
+        with file.writing_file() as scratch:
+            save_with_picture(result, scratch)
     return result
 
 
@@ -78,10 +82,10 @@ def _check_method(method: str, settings: Settings) -> None:
 
 def export(image: xr.Dataset | PathLike, output: PathLike) -> None:
     """Save an image, or convert a NetCDF one, by the ending: .nc, .vti, .nrrd or .tif."""
-    path = checked_output(output, list(WRITERS), [image])
+    file = Output(output, list(WRITERS), [image])
     dataset = image if isinstance(image, xr.Dataset) else load_image(image)
-    with whole_file(path) as scratch:
-        WRITERS[path.suffix.lower()](dataset, scratch)
+    with file.writing_file() as scratch:
+        WRITERS[scratch.suffix.lower()](dataset, scratch)
 
 
 def picture_path(path: Path) -> Path:
@@ -91,6 +95,5 @@ def picture_path(path: Path) -> Path:
 def save_with_picture(result: xr.Dataset, path: Path) -> None:
     from muonsight.report.slices import draw_slices
 
-    with whole_file(picture_path(path)) as picture, whole_file(path) as scratch:
-        WRITERS[path.suffix.lower()](result, scratch)
-        draw_slices(result).savefig(picture, pil_kwargs={"compress_level": 1})
+    WRITERS[path.suffix.lower()](result, path)
+    draw_slices(result).savefig(picture_path(path), pil_kwargs={"compress_level": 1})

@@ -22,7 +22,7 @@ from muonsight.rig.run import Run
 from muonsight.rig.samples import first_hits, take_sample
 from muonsight.rig.survey import ALIGNMENT_ROWS, NotTracksError
 from muonsight.runtime.errors import InputError
-from muonsight.runtime.outputs import PathLike, checked_output, whole_file
+from muonsight.runtime.outputs import Outputs, PathLike
 from muonsight.scene.files import SceneLike, checked, save_settings, settings_of, with_detector
 from muonsight.scene.model import Scene
 
@@ -121,9 +121,7 @@ def inspect(
     if hours is not None and not 0 < hours < math.inf:
         raise InputError(f"hours must be above 0, not {hours}.")
     label = str(scene) if isinstance(scene, str | os.PathLike) else "the scene"
-    targets = output_paths(output) if output is not None else ()
-    for target in targets:
-        checked_output(target, (), [scene, *input_files(hits)])
+    outputs = None if output is None else _outputs(output, [scene, *input_files(hits)])
     given = settings_of(scene) if scene is not None else {}
     heights = None if planes is None else [*map(float, planes)]
     for table, key, value in (("hits", "unit", unit), ("detector", "planes", heights)):
@@ -133,11 +131,17 @@ def inspect(
             given[table] = given.get(table, {}) | {key: value}
     start = starting_scene(tables_of(hits)[0], given, label)
     found = _measure(hits, checked(Scene, start.settings, label), start, hours)
-    if targets:
-        with whole_file(targets[1]) as scratch:
-            found.figure().savefig(scratch)
-            save_settings(_settings_to_save(found, start), targets[0], found.remarks)
+    if outputs:
+        with outputs.writing() as scratch:
+            scene_file, picture = (scratch / name for name in outputs.names)
+            found.figure().savefig(picture)
+            save_settings(_settings_to_save(found, start), scene_file, found.remarks)
     return found
+
+
+def _outputs(output: PathLike, inputs: list[object]) -> Outputs:
+    scene, picture = output_paths(output)
+    return Outputs(scene.parent, [scene.name, picture.name], inputs, editable=[scene.name])
 
 
 def output_paths(output: PathLike) -> tuple[Path, Path]:

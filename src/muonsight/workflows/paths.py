@@ -7,16 +7,16 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from muonsight.forward.view import view_of
-from muonsight.hits.reading import HitsLike
+from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
 from muonsight.imaging.uniform import uniform_density
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log
-from muonsight.runtime.outputs import PathLike, checked_output
+from muonsight.runtime.outputs import Output, PathLike
 from muonsight.runtime.table_files import SUFFIXES, Columns, collect, write_table
-from muonsight.scene.files import SceneLike
+from muonsight.scene.files import SceneLike, load_scene
 from muonsight.tracking.momentum import mixture_for
 from muonsight.tracking.most_probable import most_probable_path, path_model
 from muonsight.tracking.tracks import Tracks
@@ -72,6 +72,9 @@ def paths(
     """
     if matter not in MATTERS:
         raise InputError(f"matter must be one of {', '.join(MATTERS)}, not {matter!r}.")
+    scene = load_scene(scene)
+    inputs = [*input_files(hits), scene.path]
+    file = None if output is None else Output(output, SUFFIXES, inputs, kind="paths")
     run, heights = Run(hits, scene), np.atleast_1d(np.array(z, float))
     planes = run.scene.detector.planes
     if not 0 < len(heights) <= MAX_HEIGHTS:
@@ -81,16 +84,13 @@ def paths(
             f"{run.scene.label}: each z must lie within the planes, {min(planes):g} to "
             f"{max(planes):g} mm."
         )
-    path = (
-        None if output is None else checked_output(output, SUFFIXES, [*run.files, run.scene.path])
-    )
     model = path_model(run.scene, mixture_for(run.momentum, run.scene), _density(run, matter))
     tables = run.map(
         lambda tracks: _table(tracks, heights, most_probable_path(tracks, heights, model))
     )
-    if path is None:
+    if file is None:
         return collect(tables)
-    write_table(tables, path)
+    write_table(tables, file)
     return None
 
 

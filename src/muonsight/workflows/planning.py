@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -17,13 +16,14 @@ from muonsight.report.plans import describe_plan, draw_plan
 from muonsight.runtime.cluster import ClientLike, connected
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import quietly, report_progress
-from muonsight.runtime.outputs import PathLike, checked_folder, whole_file
+from muonsight.runtime.outputs import Outputs, PathLike
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.workflows import planning_trials as trials
 from muonsight.workflows.planning_designs import Design, designs
 
+_FILES = ("plan.png", "times.csv", "accuracy.csv", "roc.csv")
 _ERROR_RATES = 1e-3, 0.25
 _MUONS = 10_000, 2_000_000
 _MOST_RIVALS = 12
@@ -70,7 +70,8 @@ def plan(
     `client` is a Dask client, or a scheduler's address, whose workers then share the designs.
     """
     scene = load_scene(scene)
-    _check_request(error_rate, muons, seed, output)
+    _check_request(error_rate, muons, seed)
+    outputs = None if output is None else Outputs(output, _FILES, [scene.path])
     solid = scene.find(object)
     materials, questions = _questions(scene, solid, candidates)
     compared = designs(scene, resolutions, spacings, momentum_bins)
@@ -81,12 +82,12 @@ def plan(
             report_progress("Trying the designs", len(studies), len(compared))
     times, accuracy, roc = (pl.concat(tables) for tables in zip(*studies, strict=True))
     result = Plan(f"{object!r}, of {materials[0]}", error_rate, times, accuracy, roc)
-    if output is not None:
-        _save(result, Path(output))
+    if outputs:
+        _save(result, outputs)
     return result
 
 
-def _check_request(error_rate: float, muons: int, seed: int, output: PathLike | None) -> None:
+def _check_request(error_rate: float, muons: int, seed: int) -> None:
     for name, value, (low, high) in (
         ("the error rate", error_rate, _ERROR_RATES),
         ("muons", muons, _MUONS),
@@ -94,8 +95,6 @@ def _check_request(error_rate: float, muons: int, seed: int, output: PathLike | 
     ):
         if not low <= value <= high:
             raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
-    if output is not None:
-        checked_folder(output)
 
 
 def _questions(
@@ -175,10 +174,9 @@ def _study(
     return pl.DataFrame(times, columns, orient="row"), accuracy, pl.concat(curves)
 
 
-def _save(result: Plan, folder: Path) -> None:
+def _save(result: Plan, outputs: Outputs) -> None:
     tables = {"times": result.times, "accuracy": result.accuracy, "roc": result.roc}
-    with whole_file(folder / "plan.png") as scratch:
-        draw_plan(result.title, result.error_rate, **tables).savefig(scratch)
-    for name, table in tables.items():
-        with whole_file(folder / f"{name}.csv") as scratch:
-            table.write_csv(scratch)
+    with outputs.writing() as scratch:
+        draw_plan(result.title, result.error_rate, **tables).savefig(scratch / "plan.png")
+        for name, table in tables.items():
+            table.write_csv(scratch / f"{name}.csv")
