@@ -19,7 +19,7 @@ from muonsight.scene.files import SceneLike, load_scene
 _POINT_SETTINGS = {"max_angle", "smoothing", "threshold"}
 # Each method's function in `muonsight.imaging`, and the settings that it takes.
 METHODS = {
-    "map": ("map_method:map_method", {"background"}),
+    "map": ("map.method:map_method", {"background"}),
     "mlsd": ("classic.mlsd:mlsd", set()),
     "mutea": ("classic.point_methods:mutea", _POINT_SETTINGS),
     "poca": ("classic.point_methods:poca", _POINT_SETTINGS),
