@@ -1,5 +1,6 @@
 import xml.etree.ElementTree as ET
 
+import h5netcdf
 import nrrd
 import numpy as np
 import pytest
@@ -17,10 +18,25 @@ def density():
     return xr.load_dataset(STORED)["density"].values
 
 
-def test_a_stored_image_opens_whole():
-    found = load_image(STORED)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_image_opens_whole(density, version):
+    found = load_image(DATA / f"image_v{version}.nc")
+    assert found.attrs["format_version"] == version
+    assert {variable.dims for variable in found.values()} == {("x", "y", "z")}
+    assert list(found.sizes) == ["x", "y", "z"]
+    np.testing.assert_array_equal(found["density"], density)
     assert set(found) == {"density", "muons", "uncertainty"}
     assert (found.attrs["method"], float(found["x"][0])) == ("map", -40)
+
+
+def test_netcdf_is_stored_with_x_last_as_viewers_take_it(density, tmp_path):
+    export(STORED, tmp_path / "a.nc")
+    with h5netcdf.File(tmp_path / "a.nc") as file:
+        assert file["density"].dimensions == file["muons"].dimensions == ("z", "y", "x")
+        np.testing.assert_array_equal(file["density"][:], density.T)
+    assert load_image(tmp_path / "a.nc").identical(
+        load_image(STORED).assign_attrs(format_version=2)
+    )
 
 
 def test_nrrd(density, tmp_path):
@@ -36,11 +52,9 @@ def test_tiff(density, tmp_path):
     with tifffile.TiffFile(tmp_path / "a.tif") as file:
         np.testing.assert_array_equal(file.asarray(), density.T)
         assert file.pages[0].tags["XResolution"].value == (1, 20)
-        assert [file.imagej_metadata[key] for key in ("spacing", "xorigin", "yorigin")] == [
-            20,
-            2,
-            3,
-        ]
+        about = file.imagej_metadata
+    # With these, ImageJ 1.53 measures the image's corner at (−50, −70), and its first slice at 0.
+    assert [about[key] for key in ("spacing", "xorigin", "yorigin", "zorigin")] == [20, 2.5, 3.5, 0]
 
 
 def test_vtk(density, tmp_path):

@@ -12,7 +12,7 @@ from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 stored its arrays as (x, y, z), and 2 stores them as (z, y, x)
 AXES = ("x", "y", "z")
 
 
@@ -49,8 +49,15 @@ def as_dataset(result: Reconstruction, run: Run, method: str) -> xr.Dataset:
     )
 
 
+def save_image(image: xr.Dataset, path: Path) -> None:
+    """Write NetCDF. Its viewers take the last dimension for x, whatever that is called."""
+    stored = image.transpose(..., *reversed(AXES), missing_dims="ignore")
+    stored = stored.assign_attrs(format_version=FORMAT_VERSION)
+    path.write_bytes(stored.to_netcdf(engine="h5netcdf"))  # HDF5 cannot recover from a full disk
+
+
 def load_image(path: PathLike) -> xr.Dataset:
-    """An image that `image` or `analyze` wrote."""
+    """An image that `image` or `analyze` wrote, with its axes in the order x, y, z."""
     try:
         image = xr.load_dataset(Path(path), engine="h5netcdf")
     except (OSError, ValueError):
@@ -61,4 +68,6 @@ def load_image(path: PathLike) -> xr.Dataset:
         raise InputError(f"{path} is not a muonsight image. Give a file that `image` wrote.")
     if image.attrs["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer muonsight. Upgrade to open it.")
-    return image
+    turned = image.transpose(*AXES, ..., missing_dims="ignore")
+    arrays = {name: each.copy(data=each.values.copy("C")) for name, each in turned.items()}
+    return xr.Dataset(arrays, attrs=image.attrs)

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from muonsight.imaging.dataset import save_image
+
 
 def least_bytes(shape: Sequence[int], path: Path) -> int:
     """The room that an image surely needs: that of its densities, unless they are compressed."""
@@ -16,10 +18,6 @@ def least_bytes(shape: Sequence[int], path: Path) -> int:
 def _grid(image: xr.Dataset) -> tuple[np.ndarray, float]:
     """The centre of the first voxel, and a voxel's edge."""
     return np.array([float(image[axis][0]) for axis in "xyz"]), float(image.attrs["voxel"])
-
-
-def _write_netcdf(image: xr.Dataset, path: Path) -> None:
-    path.write_bytes(image.to_netcdf(engine="h5netcdf"))  # HDF5 cannot recover from a full disk
 
 
 def _write_vtk(image: xr.Dataset, path: Path) -> None:
@@ -51,8 +49,10 @@ def _write_tiff(image: xr.Dataset, path: Path) -> None:
     import tifffile
 
     first, voxel = _grid(image)
-    # ImageJ's origin is the position, in pixels, at which the calibrated coordinate is zero.
-    origin = {f"{axis}origin": -start / voxel for axis, start in zip("xyz", first, strict=True)}
+    # ImageJ's origin is the position, in pixels, at which the calibrated coordinate is zero. It
+    # counts x and y from the first pixel's corner, and z from the first slice's middle.
+    starts = first - np.array([voxel / 2, voxel / 2, 0])
+    origin = {f"{axis}origin": -start / voxel for axis, start in zip("xyz", starts, strict=True)}
     tifffile.imwrite(
         path,
         image["density"].transpose(*"zyx").values,
@@ -63,7 +63,7 @@ def _write_tiff(image: xr.Dataset, path: Path) -> None:
 
 
 WRITERS = {
-    ".nc": _write_netcdf,
+    ".nc": save_image,
     ".vti": _write_vtk,
     ".nrrd": _write_nrrd,
     ".tif": _write_tiff,
