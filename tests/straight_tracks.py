@@ -57,3 +57,14 @@ def as_measured(points, shifts, rotations):
 def kinks(fitted):
     """The change of slope of fitted tracks, as (x or y, muon)."""
     return fitted.lines[1, :, 1] - fitted.lines[0, :, 1]
+
+
+ENDS = [300.0, -300.0]
+
+
+def directed(count=300, kink=0.0, beam=False, seed=0):
+    """Hits on the planes at `ENDS`, and the slopes there as (plane, x or y, muon)."""
+    points = tracks(count, [300, 299, -299, -300], kink=kink, seed=seed)
+    if beam:
+        points[:, :2] += points[0, :2] - tracks(count, points[:, 2, 0], seed=seed)[:, :2]
+    return points[[0, 3]], points[[1, 3], :2] - points[[0, 2], :2]

@@ -1,8 +1,11 @@
 """Every format, and every way of saving text, gives the numbers that were written."""
 
 import gzip
+import io
+import pickle
 import re
 import zipfile
+from itertools import permutations
 
 import awkward as ak
 import h5py
@@ -15,7 +18,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from straight_tracks import long, scene_of, text, tracks, wide
 
-from muonsight import InputError, read_hits
+from muonsight import InputError, inspect, read_hits
+from muonsight.hits.formats import archives
 from muonsight.hits.formats import text as text_module
 
 POINTS = tracks()
@@ -49,9 +53,9 @@ def save_tree(path, table, name="ntuple/hits"):
         file.mktree(name, table)
 
 
-def save_rntuple(path):
+def save_rntuple(path, table=TABLE):
     with uproot.recreate(path) as file:
-        file.mkrntuple("hits", TABLE)
+        file.mkrntuple("hits", table)
 
 
 def save_hdf5(path, arrays, **options):
@@ -65,8 +69,42 @@ def save_pandas_hdf5(path):
     save_hdf5(path, {"df/block0_items": np.array(list(TABLE), "S"), "df/block0_values": values})
 
 
+def save_pandas_table(path):
+    blocks = [("index", int), ("values_block_0", float, 17), ("z5", float)]
+    rows = np.zeros(300, blocks)
+    rows["values_block_0"], rows["z5"] = np.array(list(TABLE.values()))[:17].T, TABLE["z5"]
+    save_hdf5(path, {"df/table": rows})
+    with h5py.File(path, "a") as file:
+        file["df"].attrs["pandas_type"] = np.bytes_("frame_table")
+        file["df/table"].attrs["values_block_0_kind"] = np.bytes_(pickle.dumps([*TABLE][:17], 0))
+
+
+def save_geant4_hdf5(path, table):
+    with h5py.File(path, "w") as file:
+        for name, values in table.items():
+            column = file.create_group(f"default_ntuples/Hits/{name}")
+            column["entries"] = len(values)
+            kind = h5py.vlen_dtype(float) if values.ndim > 1 else values.dtype
+            column.create_dataset("pages", len(values), kind)[:] = values
+
+
+def geant4_csv(table, separator=",", inner=";"):
+    lines = ["#class tools::wcsv::ntuple", "#title Hits", f"#separator {ord(separator)}"]
+    lines += [f"#vector_separator {ord(inner)}"]
+    lines += [f"#column double{'[]' * (v.ndim - 1)} {name}" for name, v in table.items()]
+    for row in zip(*table.values(), strict=True):
+        lines.append(separator.join(inner.join(map(str, np.ravel(cell))) for cell in row))
+    return "\n".join(lines) + "\n"
+
+
+def lists_of(values):
+    return ak.from_regular(ak.Array(values))
+
+
 BY_AXIS = {axis: POINTS[:, index].T.copy() for index, axis in enumerate("xyz")}
-LISTS = {f"hit_{axis}": ak.from_regular(ak.Array(values)) for axis, values in BY_AXIS.items()}
+LISTS = {f"hit_{axis}": lists_of(values) for axis, values in BY_AXIS.items()}
+OTHERS = {"edep": lists_of(np.ones((300, 4))), "p": lists_of(np.full((300, 1), 3000.0))}
+VERTEX = {"event": np.arange(300), "x": np.ones(300), "y": np.ones(300)}
 WRITERS = {
     "plain.csv": lambda path: path.write_text(CSV),
     "packed.csv.gz": lambda path: path.write_bytes(gzip.compress(CSV.encode())),
@@ -78,9 +116,20 @@ WRITERS = {
     "lists.root": lambda path: save_tree(path, LISTS),
     "long.root": lambda path: save_tree(path, long(POINTS)),
     "plane-lists.root": lambda path: save_tree(
-        path, {name: ak.from_regular(ak.Array(v[:, None])) for name, v in TABLE.items()}
+        path, {name: lists_of(v[:, None]) for name, v in TABLE.items()}
     ),
     "rntuple.root": save_rntuple,
+    "rntuple-arrays.root": lambda path: save_rntuple(path, BY_AXIS),
+    "rntuple-lists.root": lambda path: save_rntuple(path, LISTS),
+    "wide-and-lists.root": lambda path: save_tree(path, TABLE | OTHERS),
+    "lists-and-more.root": lambda path: save_tree(path, VERTEX | OTHERS | LISTS),
+    "lists.parquet": lambda path: pl.DataFrame(BY_AXIS).write_parquet(path),
+    "geant4-wide.h5": lambda path: save_geant4_hdf5(path, TABLE),
+    "geant4-long.h5": lambda path: save_geant4_hdf5(path, long(POINTS)),
+    "geant4-lists.h5": lambda path: save_geant4_hdf5(path, BY_AXIS),
+    "pandas-table.h5": save_pandas_table,
+    "planes-first.npz": lambda path: np.savez(path, **{a: v.T for a, v in BY_AXIS.items()}),
+    "axes-first.h5": lambda path: save_hdf5(path, {"hits": POINTS.transpose(1, 0, 2)}),
     "blosc.h5": lambda path: save_hdf5(path, {"run/hits": records(TABLE)}, **hdf5plugin.Blosc()),
     "columns.h5": lambda path: save_hdf5(path, {f"run/{n}": v for n, v in TABLE.items()}),
     "axes.h5": lambda path: save_hdf5(path, BY_AXIS),
@@ -112,6 +161,20 @@ def test_tables_in_memory():
     frame = pl.DataFrame(TABLE)
     for table in (TABLE, frame, frame.to_pandas(), frame.to_numpy(), records(TABLE), BY_AXIS):
         assert_read(table)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_an_array_s_dimensions_in_any_order(tmp_path, order):
+    np.save(tmp_path / "hits.npy", POINTS.transpose(order))
+    assert_read(tmp_path / "hits.npy")
+    assert_read(POINTS[:, :2].transpose(order))
+    assert_read(POINTS.reshape(18, -1))
+
+
+def test_a_list_of_one_momentum_serves_all_the_event_s_hits(tmp_path):
+    for table in (TABLE, LISTS):
+        save_tree(tmp_path / "hits.root", table | OTHERS)
+        assert (next(read_hits(tmp_path / "hits.root", scene_of())).momentum == 3000).all()
 
 
 def each_line(change):
@@ -154,9 +217,13 @@ AS_SAVED = {
     "minus sign": CSV.replace("-", "−").replace("e−", "e-"),
     "header repeated": CSV.replace("\n", f"\n{HEADER}\n", 9),
     "no header": BODY,
-    "Geant4 ntuple": "#class tools::wcsv::ntuple\n#title Hits\n#separator 44\n"
-    + "".join(f"#column double {name}\n" for name in TABLE)
-    + BODY,
+    "old Mac line ends": CSV.replace("\n", "\r"),
+    "Geant4 ntuple": geant4_csv(TABLE),
+    "Geant4 names with spaces": geant4_csv(
+        {f"Hit {n} [mm]": v for n, v in TABLE.items()}, ";", ","
+    ),
+    "Geant4 vectors": geant4_csv({"Event ID": np.arange(300)} | BY_AXIS),
+    "Geant4 vectors, other marks": geant4_csv(BY_AXIS, "\t", ","),
 }
 
 
@@ -216,8 +283,12 @@ def test_a_cell_with_no_number_is_a_missing_hit(tmp_path, cell):
         (CSV.encode("utf-16"), "not UTF-8 text"),
         (re.sub(r"(?m)^(-?\d[^,]*)", r"\1 mm", CSV).encode(), "mm', which is not a plain number"),
         (CSV.replace("z0", "x0").encode(), "two columns named 'x0'"),
+        (with_decimal_commas(";").replace(";450;", ";1.450;").encode(), "'1.450' may or may not"),
+        (b"1.5," * 2**20, "a line past the limit"),
+        (CSV.encode() + b"7" * 2**23, "a line past the limit"),
+        (gzip.compress(HEADER.encode() + b"\n" * 2**24, 1), "no rows"),
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_text_that_holds_no_hits(tmp_path, content, message):
     (tmp_path / "hits.csv").write_bytes(content)
@@ -253,3 +324,45 @@ def test_several_files_are_one_run(tmp_path):
     files = [tmp_path / "a.csv", tmp_path / "b.parquet"]
     assert_read(files)
     assert [row for batch in read_hits(files, scene_of()) for row in batch.rows] == [*range(300)]
+
+
+def test_millions_of_blank_lines_are_not_parsed_one_by_one(tmp_path, monkeypatch):
+    monkeypatch.delattr(text_module, "_parse")
+    (tmp_path / "hits.gz").write_bytes(gzip.compress(CSV.encode() + b"\n,,\n" * 2**21, 1))
+    assert_read(tmp_path / "hits.gz")
+
+
+def test_an_npz_is_not_believed(tmp_path, monkeypatch):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f8", "fortran_order": False, "shape": (10**9, 18)}
+    )
+    with zipfile.ZipFile(tmp_path / "hits.npz", "w") as archive:
+        archive.writestr("hits.npy", header.getvalue() + bytes(1000))
+    with pytest.raises(InputError, match=r"truncated.*claims the shape \(1000000000, 18\)"):
+        positions(tmp_path / "hits.npz")
+    monkeypatch.setattr(archives, "MAX_NPZ_BYTES", 10_000)
+    np.savez_compressed(tmp_path / "hits.npz", **TABLE)
+    with pytest.raises(InputError, match="past the limit"):
+        positions(tmp_path / "hits.npz")
+
+
+def test_files_with_no_rows_are_skipped(tmp_path):
+    (tmp_path / "t0.csv").write_text(geant4_csv({name: v[:0] for name, v in TABLE.items()}))
+    (tmp_path / "t1.csv").write_text(HEADER + "\n")
+    (tmp_path / "t2.csv").touch()
+    save_tree(tmp_path / "t3.root", {name: v[:0] for name, v in TABLE.items()})
+    (tmp_path / "t4.csv").write_text(CSV)
+    files = sorted(tmp_path.iterdir())
+    assert_read(files)
+    assert re.search("Skipped.*t0.csv.*t1.csv.*t2.csv.*t3.root", inspect(files).notes[0])
+    with pytest.raises(InputError, match="no rows"):
+        positions(files[:-1])
+
+
+@pytest.mark.parametrize("second", ["plain.csv", "packed.csv.gz", "records.npy"])
+def test_the_same_hits_twice_are_refused(tmp_path, second):
+    for name in ("plain.csv", second):
+        WRITERS[name](tmp_path / name)
+    with pytest.raises(InputError, match=f"plain.csv and .*{second} begin with the same hits"):
+        positions([tmp_path / "plain.csv", tmp_path / second])

@@ -10,7 +10,9 @@ from straight_tracks import PLANES, long, scene_of, text, tracks, wide
 
 from muonsight import InputError, load_scene, read_hits
 from muonsight.hits.formats import arrays
+from muonsight.hits.layouts.contents import examine
 from muonsight.hits.reading import find_layouts
+from muonsight.scene.hit_format import HitFormat
 
 POINTS = tracks()
 MOMENTA = np.linspace(500, 9000, 300)
@@ -226,10 +228,48 @@ def test_momentum_and_kinetic_energy():
         np.testing.assert_allclose(hits.momentum, MOMENTA, rtol=1e-5)
 
 
-def test_momentum_in_gev_is_not_guessed():
-    table = wide(POINTS) | {"p": MOMENTA / 1000}
-    hits = assert_read(table, scene=cured(table, "too low for muons"))
+@pytest.mark.parametrize(("factor", "cause"), [(1e-3, "too low for muons"), (1e3, "too high")])
+def test_momentum_in_gev_or_kev_is_not_guessed(factor, cause):
+    table = wide(POINTS) | {"p": MOMENTA * factor}
+    hits = assert_read(table, scene=cured(table, cause))
     np.testing.assert_allclose(hits.momentum, MOMENTA, rtol=1e-5)
+
+
+@pytest.mark.parametrize("usual", [1013.25, 101325, 101.3, 760, 780])
+def test_the_air_s_pressure_is_no_momentum(usual):
+    table = wide(POINTS) | {"P": usual * (1 + 0.02 * np.sin(np.arange(300) / 50))}
+    assert assert_read(table, scene=cured(table, "air's pressure")).momentum is None
+    for name in ("p", "momentum"):
+        np.testing.assert_allclose(assert_read(table | {name: MOMENTA}).momentum, MOMENTA, 1e-6)
+
+
+@pytest.mark.parametrize(("momentum", "beam"), [(1000, True), (150_000, True), (3000, False)])
+def test_a_beam_s_momentum_is_one(momentum, beam):
+    scene = scene_of() | ({"source": {"kind": "beam", "momentum": momentum}} if beam else {})
+    assert (
+        assert_read(wide(POINTS) | {"p": np.full(300, momentum)}, scene=scene).momentum == momentum
+    ).all()
+
+
+@pytest.mark.parametrize("planes", [None, 2, 6])
+@pytest.mark.parametrize("width", [4, 5, 9, 13, 20])
+@pytest.mark.parametrize("events", [False, True])
+def test_advice_on_columns_is_not_itself_refused(planes, width, events):
+    table = np.random.default_rng(0).normal(0, 50, (300, width))
+    table[:, 0] = np.arange(300) // 6 if events else table[:, 0]
+    with pytest.raises(InputError, match="no header") as refusal:
+        examine(table, HitFormat(), planes)
+    _, _, lines = str(refusal.value).partition("[hits]\n")
+    if lines:
+        examine(table, HitFormat(**tomllib.loads(lines)), planes)
+    else:
+        assert "closest approach are not enough" in str(refusal.value)
+
+
+def test_a_real_hit_at_999_is_kept():
+    points = POINTS * [[4], [4], [1]]
+    points[0, 0, 0] = 999
+    assert_read(wide(points), points, scene_of(size=[2400, 2400]))
 
 
 @pytest.mark.parametrize(
@@ -249,7 +289,7 @@ def test_momentum_that_cannot_be_used(extra, stated, message):
 
 def test_files_must_agree_on_momentum(tmp_path):
     (tmp_path / "a.csv").write_text(text(wide(POINTS)))
-    (tmp_path / "b.csv").write_text(text(wide(POINTS) | {"p": MOMENTA}))
+    (tmp_path / "b.csv").write_text(text(wide(tracks(seed=1)) | {"p": MOMENTA}))
     with pytest.raises(InputError, match=r"a.csv has none, and .*b.csv has momentum"):
         assert_read([tmp_path / "a.csv", tmp_path / "b.csv"])
 

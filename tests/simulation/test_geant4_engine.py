@@ -98,3 +98,13 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_an_unknown_engine_is_refused():
     with pytest.raises(muonsight.InputError, match="fast or geant4"):
         muonsight.simulate(CUBE, muons=1, engine="geant3")
+
+
+def test_two_planes_record_directions_and_strips():
+    detector = {"planes": [175, -175], "size": [300, 300], "pitch": 2}
+    hits = simulate(
+        {"detector": detector, "source": {"kind": "beam", "momentum": 1e5, "zenith": 20}}, muons=100
+    )
+    for plane in (0, 1):
+        np.testing.assert_allclose(hits[f"dir_x{plane}"], np.sin(np.radians(20)), atol=1e-3)
+        np.testing.assert_allclose(hits[f"x{plane}"] % 2, 1)

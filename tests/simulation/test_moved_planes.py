@@ -23,3 +23,14 @@ def test_the_scene_that_moved_the_planes_puts_their_hits_back():
     assert hits["z1"].unique().to_list() == [300]
     assert median_gap(hits, MOVED) < 0.02
     assert median_gap(hits, RIG) > 0.5
+
+
+def test_strips_give_the_middle_of_the_one_that_was_hit():
+    detector = {"planes": [450, 250, -250, -450], "size": [600, 600], "center": [7, 0]}
+    true, read = (
+        muonsight.simulate({"detector": detector | strips}, muons=300)
+        for strips in ({}, {"pitch": [16, 5]})
+    )
+    for column, low, pitch in (("x0", -293, 16), ("y3", -300, 5)):
+        assert abs(read[column] - true[column]).max() <= pitch / 2 + 1e-3
+        np.testing.assert_allclose((read[column] - low) % pitch, pitch / 2)

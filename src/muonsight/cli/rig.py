@@ -17,6 +17,7 @@ def inspect(options: Namespace) -> None:
         options.scene,
         unit=options.unit,
         planes=options.planes,
+        pitch=options.pitch,
         hours=options.hours,
         output=output,
     )
@@ -36,6 +37,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--scene", type=Path, help="a scene, or only its [hits] table")
     parser.add_argument("--unit", choices=["um", "mm", "cm", "m"], help="of the file's lengths")
     parser.add_argument("--planes", nargs="+", type=float, metavar="Z", help="heights in mm")
+    parser.add_argument("--pitch", type=float, metavar="MM", help="of strips that the file numbers")
     parser.add_argument("--hours", type=float, help="how long the run took")
     parser.add_argument(
         "-o", "--output", type=Path, help="a folder (default: HITS-inspection), or a .toml file"

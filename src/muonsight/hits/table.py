@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+OFF_TRACK = "off the muon's track"
+
 
 @dataclass
 class Tally:
@@ -56,6 +58,7 @@ class Hits:
     momentum_bin: np.ndarray | None = None  # float32 whole numbers, by the scene's momentum_edges
     crowd: Crowd | None = None
     unread: Tally = field(default_factory=Tally)  # what was lost in reading this batch
+    slopes: np.ndarray | None = None  # like `positions`, from planes that give directions
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -74,6 +77,7 @@ class Hits:
             None if self.momentum is None else self.momentum[muons],
             None if self.momentum_bin is None else self.momentum_bin[muons],
             crowd,
+            slopes=None if self.slopes is None else self.slopes.take(muons, axis=-1),
         )
 
     @staticmethod
@@ -92,6 +96,11 @@ class Hits:
             np.concatenate(part, axis=-1) for part in zip(*own, strict=True)
         )
         crowd = [np.concatenate(part, axis=-1) for part in zip(*crowds, strict=True)]
+        slopes = [hits.slopes for hits in batches if hits.slopes is not None]
         return Hits(
-            positions, np.ascontiguousarray(heights), rows, crowd=Crowd(*crowd) if crowd else None
+            positions,
+            np.ascontiguousarray(heights),
+            rows,
+            crowd=Crowd(*crowd) if crowd else None,
+            slopes=np.concatenate(slopes, axis=-1) if slopes else None,
         )

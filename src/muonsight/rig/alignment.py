@@ -11,9 +11,10 @@ import numpy as np
 
 from muonsight.rig.samples import Sample, contrasts
 from muonsight.runtime.threads import serial_blas
+from muonsight.scene.detector import MRAD
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
-from muonsight.scene.motions import MRAD, turned
+from muonsight.scene.motions import turned
 
 X, Y, Z, TURN = range(4)
 SLOPES_AGREE = 0.6
@@ -39,10 +40,11 @@ class Alignment:
 @serial_blas
 def find_alignment(sample: Sample) -> Alignment:
     """Shifts in x and y and rotations; and shifts in z only if the tracks clearly demand them."""
+    trend = 0 if sample.has_slopes else 1  # measured slopes show a shear and a stretch too
     if not has_inclined_tracks(sample):
-        return _fit(sample, {X: 1, Y: 1, TURN: 1})[0]
-    alignment, heights_matter = _fit(sample, {X: 1, Y: 1, Z: 1, TURN: 0})
-    return alignment if heights_matter else _fit(sample, {X: 1, Y: 1, TURN: 0})[0]
+        return _fit(sample, {X: trend, Y: trend, TURN: trend})[0]
+    alignment, heights_matter = _fit(sample, {X: trend, Y: trend, Z: trend, TURN: 0})
+    return alignment if heights_matter else _fit(sample, {X: trend, Y: trend, TURN: 0})[0]
 
 
 def aligned(scene: Scene, planes: np.ndarray, motions: np.ndarray) -> Scene:
@@ -60,14 +62,9 @@ def aligned(scene: Scene, planes: np.ndarray, motions: np.ndarray) -> Scene:
     )
 
 
-def _slopes(sample: Sample, points: np.ndarray, planes: slice) -> np.ndarray:
-    depths = sample.heights[planes].mean() - sample.heights[planes]
-    return depths @ points[:, planes] / (depths @ depths)
-
-
 def slope_agreement(sample: Sample) -> np.ndarray:
     """In x and y, from 1 if the tracks above and below always lean alike to −1 if they never do."""
-    slopes = np.array([_slopes(sample, sample.points, side) for side in sample.sides])
+    slopes = np.array([sample.slopes(0), sample.slopes(1)])
     return np.sign(slopes - np.median(slopes, axis=2, keepdims=True)).prod(axis=0).mean(axis=1)
 
 
@@ -81,7 +78,8 @@ def _fit(sample: Sample, unseen: dict[int, int]) -> tuple[Alignment, bool]:
 
     `unseen` has, for each kind of motion to fit, the degree of the polynomial in z that it hides.
     """
-    straight, count = contrasts(sample.heights), len(sample.planes)
+    straight, count, owners = sample.straight, len(sample.planes), sample.owners
+    by_plane = np.kron(np.eye(4), np.eye(count)[:, owners])  # sums over each plane's readings
     free = _visible_motions(sample.heights, unseen)
     prior = free.T @ (free / np.repeat(_PRIOR, count)[:, None] ** 2)
     floor = np.maximum(sample.rounding, _UNNOTICED)[:, None] ** 2
@@ -93,22 +91,24 @@ def _fit(sample: Sample, unseen: dict[int, int]) -> tuple[Alignment, bool]:
         scatter = _at_least(scatter, floor)
         precision = straight.T @ np.linalg.inv(scatter) @ straight
         pulls = precision @ points
-        previous, weights = weights, (2 * count - 3) / (1 + (pulls * points).sum(axis=(0, 1)))
+        previous, weights = weights, (2 * len(owners) - 3) / (1 + (pulls * points).sum(axis=(0, 1)))
 
-        # How x and y of each hit change with each motion of its plane: (axis, motion, muon).
-        slopes = _slopes(sample, points, sample.sides[0])
-        levers = np.zeros((2, 4, count, len(sample)))
-        levers[0, X] = levers[1, Y] = 1
-        levers[:, Z], levers[0, TURN], levers[1, TURN] = slopes[:, None], -points[1], points[0]
-        gradient = (levers * pulls[:, None]).sum(axis=0).reshape(4 * count, -1) @ weights
-        flat = levers.reshape(2, 4 * count, -1)
+        # How x and y of each reading change with each motion of its plane: (axis, motion, muon).
+        slopes = replace(sample, points=points).slopes(0)
+        levers = np.zeros((2, 4, len(owners), len(sample)))
+        levers[0, X, :count] = levers[1, Y, :count] = 1
+        levers[:, Z, :count] = slopes[:, None]
+        levers[0, TURN], levers[1, TURN] = -points[1], points[0]
+        gradient = by_plane @ ((levers * pulls[:, None]).sum(axis=0) @ weights).ravel()
+        flat = levers.reshape(2, 4 * len(owners), -1)
         normal = ((flat * weights) @ flat.swapaxes(1, 2) * np.tile(precision, (4, 4))).sum(0)
+        normal = by_plane @ normal @ by_plane.T
 
         information = free.T @ normal @ free + prior
         step = -np.linalg.solve(information, free.T @ gradient + prior @ free.T @ motions.ravel())
         motions += (free @ step).reshape(4, count)
-        points = turned(sample.points, motions[TURN, :, None])
-        points += motions[:Z, :, None] + motions[Z, :, None] * slopes[:, None]
+        points = turned(sample.points, motions[TURN, owners, None])
+        points[:, :count] += motions[:Z, :, None] + motions[Z, :, None] * slopes[:, None]
         change = step @ information @ step / weights.sum() + np.mean((weights / previous - 1) ** 2)
         if change < _SETTLED or abs(motions[Z]).max() > np.ptp(sample.heights) / 2:
             break

@@ -13,7 +13,7 @@ import numpy as np
 from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.materials import material
 from muonsight.physics.spectra import cry
-from muonsight.rig.samples import Sample, contrasts
+from muonsight.rig.samples import FINEST, Sample
 from muonsight.runtime.threads import serial_blas
 from muonsight.scene.detector import Detector
 from muonsight.scene.model import Scene
@@ -43,6 +43,7 @@ _FEW = 0.05  # a share of muons too small to settle anything
 
 class Resolution(NamedTuple):
     sigmas: np.ndarray  # mm, as (x or y, plane)
+    slope_sigmas: np.ndarray | None  # in x and y, of planes that give directions
     # False if muons of one momentum all met matter, and no side has three planes. Their residuals
     # are then the same for noise as for matter that is spread in depth.
     is_settled: bool
@@ -59,23 +60,30 @@ def estimate_resolution(sample: Sample, scene: Scene, each_plane: bool = False) 
     narrowest = np.quantile(abs(mixture.residuals), 0.3, axis=2).min(axis=1) / 0.385
     widths = sample.side_widths().max(axis=0)
     guesses = np.maximum(np.where(widths > 0, widths, narrowest / 2), sample.rounding)
-    limits = np.log(np.c_[guesses, sample.rounding, np.full(2, _COARSEST)])
-    start, *bounds = np.r_[np.repeat(limits, count, axis=0), _MATTER].T
+    limits = np.c_[guesses, sample.rounding, np.full(2, _COARSEST)][:, None].repeat(count, axis=1)
+    if sample.has_slopes:  # their noise is no wider than the incoming muons' own spread
+        widest = np.maximum(sample.points[:, 2].std(axis=1), FINEST)
+        own = np.c_[np.minimum(guesses, widest), np.full(2, FINEST), widest]
+        limits = np.concatenate([limits, own[:, None]], axis=1)
+    start, *bounds = np.r_[np.log(limits).reshape(-1, 3), _MATTER].T
     options = {"jac": True, "bounds": np.transpose(bounds), "options": _STOP}
     cosmic, beam = (
         minimize(mixture.cost, start, width, "L-BFGS-B", **options) for width in (_COSMIC, _BEAM)
     )
     log_sigmas, (*_, some, much, _, _) = _parts((beam if beam.fun < cosmic.fun else cosmic).x)
     is_settled = widths.any() or cosmic.fun <= beam.fun or _chances(some, much)[0] > _FEW
-    return Resolution(np.broadcast_to(np.exp(log_sigmas), (2, planes)), bool(is_settled))
+    sigmas = np.exp(log_sigmas)
+    slope_sigmas = sigmas[:, -1] / np.ptp(sample.heights) if sample.has_slopes else None
+    sigmas = np.broadcast_to(sigmas[:, :count], (2, planes))
+    return Resolution(sigmas, slope_sigmas, bool(is_settled))
 
 
 class _Mixture:
     """A Gaussian for each momentum and amount of matter, and one for strays."""
 
     def __init__(self, sample: Sample, scene: Scene) -> None:
-        self.heights, self.gap, self.shares = sample.heights, scene.gap, _spectrum_shares()
-        self.straight, self.rig = contrasts(self.heights), _empty_rig(self.heights, scene.detector)
+        self.sample, self.gap, self.shares = sample, scene.gap, _spectrum_shares()
+        self.straight, self.rig = sample.straight, _empty_rig(sample, scene.detector)
         self.residuals = self.straight @ sample.points
         products = self.residuals[:, :, None] * self.residuals[:, None]
         self.features = np.r_[products.reshape(-1, len(sample)), np.ones((1, len(sample)))]
@@ -87,10 +95,11 @@ class _Mixture:
         log_sigmas, (*log_amounts, some, much, middle, depth) = _parts(values)
         own, *thicknesses = np.exp(log_amounts)
         low, high = bottom + (top - bottom) * (middle + np.exp(depth) * np.array([-0.5, 0.5]))
-        layers = np.multiply.outer([0, *thicknesses], _layer(self.heights, low, high))
+        layers = np.multiply.outer([0, *thicknesses], _layer(self.sample, low, high))
         scattering = straight @ (own * self.rig + layers) @ straight.T
         scattering = np.multiply.outer(np.exp(width * _LOG_SOFTNESS), scattering)
-        noise = (straight * np.exp(2 * log_sigmas)[:, None]) @ straight.T
+        variances = np.exp(2 * log_sigmas).repeat(len(straight.T) // len(log_sigmas.T), axis=1)
+        noise = (straight * variances[:, None]) @ straight.T
         covariances = scattering.reshape(-1, 1, *noise.shape[1:]) + noise  # (term, x or y, ...)
         weights = np.outer(self.shares, _chances(some, much)).ravel()
         constants = np.log(weights) - np.linalg.slogdet(covariances)[1].sum(axis=1) / 2
@@ -107,21 +116,22 @@ class _Mixture:
         # Fisher's identity: the slope is the same with each muon's share in each Gaussian held.
         sums = (odds[:-1] / odds.sum(axis=0)) @ self.features.T
         slope = approx_fprime(
-            values, lambda near: _unlikeness(near) - (self.terms(near, width) * sums).sum(), 1e-5
+            values,
+            lambda near: self.unlikeness(near) - (self.terms(near, width) * sums).sum(),
+            1e-5,
         )
-        return (_unlikeness(values) - likelihood) / len(peak), slope / len(peak)
+        return (self.unlikeness(values) - likelihood) / len(peak), slope / len(peak)
+
+    def unlikeness(self, values: np.ndarray) -> float:
+        """The prior's cost of planes that differ."""
+        log_sigmas = _parts(values)[0][:, : 1 if self.sample.has_slopes else None]
+        differences = (log_sigmas - log_sigmas.mean(axis=1, keepdims=True)) / _PLANES_DIFFER
+        return float(np.square(differences).sum() / 2)
 
 
 def _parts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The logarithms of the sigmas as (x or y, plane), and the values of `_MATTER`."""
     return values[: -len(_MATTER)].reshape(2, -1), values[-len(_MATTER) :]
-
-
-def _unlikeness(values: np.ndarray) -> float:
-    """The prior's cost of planes that differ."""
-    log_sigmas = _parts(values)[0]
-    differences = (log_sigmas - log_sigmas.mean(axis=1, keepdims=True)) / _PLANES_DIFFER
-    return float(np.square(differences).sum() / 2)
 
 
 def _chances(some: float, much: float) -> np.ndarray:
@@ -138,20 +148,21 @@ def _spectrum_shares() -> np.ndarray:
     return rates / rates.sum()
 
 
-def _kinks(heights: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The covariance of hits at `heights` from one radiation length at each of `levels`."""
-    levers = np.maximum(levels - heights[:, None], 0)
+def _kinks(sample: Sample, levels: np.ndarray) -> np.ndarray:
+    """The covariance of the readings from one radiation length at each of `levels`."""
+    levers = sample.levers(levels)
     return _KINK_VARIANCE * levers @ levers.T
 
 
-def _layer(heights: np.ndarray, low: float, high: float) -> np.ndarray:
+def _layer(sample: Sample, low: float, high: float) -> np.ndarray:
     """The same, for one radiation length spread from `low` to `high`."""
-    return _kinks(heights, low + (high - low) * (np.arange(_SLICES) + 0.5) / _SLICES) / _SLICES
+    return _kinks(sample, low + (high - low) * (np.arange(_SLICES) + 0.5) / _SLICES) / _SLICES
 
 
-def _empty_rig(heights: np.ndarray, detector: Detector) -> np.ndarray:
-    planes = _kinks(heights, heights) * detector.thickness / detector.matter.radiation_length
-    air = _layer(heights, heights[-1], heights[0]) * np.ptp(heights)
+def _empty_rig(sample: Sample, detector: Detector) -> np.ndarray:
+    heights = sample.heights
+    planes = _kinks(sample, heights) * detector.thickness / detector.matter.radiation_length
+    air = _layer(sample, heights[-1], heights[0]) * np.ptp(heights)
     return planes + air / material("air").radiation_length
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from muonsight.hits.layouts.strips import grid_steps
 from muonsight.hits.table import Hits
 from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
@@ -15,17 +16,21 @@ from muonsight.tracking.tracks import SLOPE
 
 _LOOSE_GATE = 0.05  # of a side's depth: wide enough for a rig that is not yet aligned
 _LIVE = 0.3  # a plane with fewer hits than this, for each of the best plane's, is left out
-_FINEST = 1e-4  # mm; float32 holds no more
+FINEST = 1e-4  # mm; float32 holds no more
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Muons with a hit on every working plane, each hit carried to its plane's own height."""
+    """Muons with a hit on every working plane, each hit carried to its plane's own height.
+
+    Each plane gives one reading. Two planes that measure directions give two more: their slopes,
+    times the gap, so that all readings are lengths.
+    """
 
     planes: np.ndarray  # the scene's numbers of the working planes, from the top down
     above: int  # how many of them are above the volume
     heights: np.ndarray
-    points: np.ndarray  # (x or y, plane, muon), in mm from the detector's centre
+    points: np.ndarray  # (x or y, reading, muon), in mm from the detector's centre
     rounding: np.ndarray  # the error in x and y that the hits' rounding alone makes
 
     def __len__(self) -> int:
@@ -35,11 +40,41 @@ class Sample:
     def enough(self) -> bool:
         """Whether there are planes and muons enough to say anything."""
         sides = self.above, len(self.planes) - self.above
-        return min(sides) >= 2 and len(self) >= 20 + 4 * len(self.planes)
+        return (min(sides) >= 2 or self.has_slopes) and len(self) >= 20 + 4 * len(self.owners)
+
+    @property
+    def has_slopes(self) -> bool:
+        return self.points.shape[1] > len(self.planes)
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Which of `planes` gave each reading."""
+        return np.arange(self.points.shape[1]) % len(self.planes)
+
+    @property
+    def straight(self) -> np.ndarray:
+        """Orthonormal combinations of the readings that vanish on any straight line."""
+        if not self.has_slopes:
+            return contrasts(self.heights)
+        return np.array([[1, -1, 0.5, 0.5] / np.sqrt(2.5), [0, 0, -1, 1] / np.sqrt(2)])
+
+    def levers(self, levels: np.ndarray) -> np.ndarray:
+        """What a kink of one radian at each of some heights adds to each reading."""
+        below = levels - self.heights[:, None]
+        slopes = [np.ptp(self.heights) * (below > 0)] if self.has_slopes else []
+        return np.concatenate([np.maximum(below, 0), *slopes])
+
+    def slopes(self, side: int) -> np.ndarray:
+        """Those of the tracks above (0) or below (1), as (x or y, muon)."""
+        if self.has_slopes:
+            return self.points[:, 2 + side] / np.ptp(self.heights)
+        planes = self.sides[side]
+        depths = self.heights[planes].mean() - self.heights[planes]
+        return depths @ self.points[:, planes] / (depths @ depths)
 
     @property
     def sides(self) -> tuple[slice, slice]:
-        return slice(self.above), slice(self.above, None)
+        return slice(self.above), slice(self.above, len(self.planes))
 
     def head(self, count: int) -> "Sample":
         return replace(self, points=self.points[..., :count])
@@ -105,17 +140,9 @@ def take_sample(raw: Hits, scene: Scene) -> Sample:
     heights = np.array(detector.planes)[planes]
     slopes = fit_lines(hits, scene).lines[np.repeat([0, 1], [len(upper), len(lower)]), :, SLOPE]
     points = hits.positions[planes] + slopes * (hits.heights[planes] - heights[:, None, None])
-    points = points.swapaxes(0, 1) - np.array(detector.center)[:, None, None]
-    steps = [np.median([_step(plane) for plane in raw.positions[:, axis]]) for axis in range(2)]
-    rounding = np.maximum(np.array(steps) / np.sqrt(12), _FINEST)
-    return Sample(planes, len(upper), heights, np.ascontiguousarray(points), rounding)
-
-
-def _step(values: np.ndarray) -> float:
-    """The pitch of the grid that the values lie on, or 0 if there is none."""
-    gaps = np.diff(np.unique(values[np.isfinite(values)]).astype(float))
-    if len(gaps) < 8:
-        return 0.0
-    step = np.quantile(gaps, 0.1)
-    on_grid = abs(gaps / step - np.round(gaps / step)) < 0.1
-    return float(step) if on_grid.mean() > 0.8 else 0.0
+    points = points - np.array(detector.center)[:, None]
+    if detector.gives_directions and len(planes) == 2:
+        points = np.r_[points, slopes * np.ptp(heights)]
+    steps = np.maximum(grid_steps(raw.positions), detector.pitches)
+    rounding = np.maximum(steps / np.sqrt(12), FINEST)
+    return Sample(planes, len(upper), heights, points.swapaxes(0, 1).copy(), rounding)

@@ -20,9 +20,9 @@ from muonsight.rig.resolution import estimate_resolution
 from muonsight.rig.samples import Sample, first_hits, side_depths, take_sample
 from muonsight.rig.wiring import miswiring
 from muonsight.runtime.errors import InputError
+from muonsight.scene.detector import MRAD, Detector
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
-from muonsight.scene.motions import MRAD
 
 ALIGNMENT_ROWS = 100_000
 _FIRST_ROWS = 5000
@@ -32,6 +32,7 @@ _OVERRULED = 2.0, 0.02  # a resolution this factor, plus mm, above the scene's r
 _GATE_SIGMAS = 8.0
 _GATE_KINK = 0.015  # rad: a side may bend this much in any rig
 _SLOW_KINK = 0.25  # rad for one radiation length: three sigma at 200 MeV/c
+_ALIKE = "The muons all scatter alike, and cross too few planes"
 
 Batches = Callable[[], Iterable[Hits]]
 
@@ -53,7 +54,7 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
         sample = sample_of(batches, scene, ALIGNMENT_ROWS, label).head(_FIRST_ROWS)
     result = Survey(scene, _gates(scene, sample.rounding.max()))
     if not sample.enough:
-        if scene.detector.resolution is None:
+        if _unknown_errors(scene.detector):
             _take_as_exact(result, sample, "Too few muons cross all the planes")
         return result
     if scene.detector.self_check and checked_alignment(sample, scene, label).misaligned:
@@ -66,7 +67,7 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
             f"{abs(alignment.motions[TURN]).max() / MRAD:.2g} mrad, and were aligned on the first "
             f"{len(sample):,} tracks. Run `muonsight align` to see the motions and keep them."
         )
-    _settle_resolution(result, sample)
+    (_settle_directed if sample.has_slopes else _settle_resolution)(result, sample)
     result.gates = _gates(result.scene, sample.side_widths().max(axis=1))
     return result
 
@@ -117,10 +118,10 @@ def _settle_resolution(result: Survey, sample: Sample) -> None:
     estimate = estimate_resolution(sample, result.scene)
     if not estimate.is_settled:
         if stated is None or (sample.rounding > limit).any():
-            _take_as_exact(result, sample, "The muons all scatter alike, and cross too few planes")
+            _take_as_exact(result, sample, _ALIKE)
         return
     sigmas = estimate.sigmas[:, 0]
-    found = f"{sigmas[0]:.2g} mm in x and {sigmas[1]:.2g} mm in y"
+    found = _in_words(detector, sigmas)
     if stated is None:
         result.remarks.notes.append(f"Resolution estimated from the residuals: {found}.")
     elif (sigmas > limit).any():
@@ -130,14 +131,47 @@ def _settle_resolution(result: Survey, sample: Sample) -> None:
         )
     else:
         return
-    result.scene = with_detector(result.scene, resolution=_rounded(sigmas))
+    result.scene = with_detector(result.scene, resolution=_rounded(detector.resolution_for(sigmas)))
+
+
+def _unknown_errors(detector: Detector) -> list[str]:
+    keys = ["resolution", *["angular_resolution"] * detector.gives_directions]
+    return [key for key in keys if getattr(detector, key) is None]
+
+
+def _settle_directed(result: Survey, sample: Sample) -> None:
+    """The same for two planes that give directions. They have no residuals to overrule a scene."""
+    detector = result.scene.detector
+    if not (unknown := _unknown_errors(detector)):
+        return
+    sigmas, slope_sigmas, is_settled = estimate_resolution(sample, result.scene)
+    if slope_sigmas is None or not is_settled:
+        return _take_as_exact(result, sample, _ALIKE)
+    x, y = angles = slope_sigmas / MRAD
+    found = {
+        "resolution": (detector.resolution_for(sigmas[:, 0]), _in_words(detector, sigmas[:, 0])),
+        "angular_resolution": (angles, f"{x:.2g} mrad in x and {y:.2g} mrad in y"),
+    }
+    result.scene = with_detector(result.scene, **{k: _rounded(found[k][0]) for k in unknown})
+    words = "; ".join(found[key][1] for key in unknown)
+    result.remarks.notes.append(f"Resolution estimated from the residuals: {words}.")
+
+
+def _in_words(detector: Detector, sigmas: np.ndarray) -> str:
+    strips = ", the strips' width included" if detector.pitch else ""
+    return f"{sigmas[0]:.2g} mm in x and {sigmas[1]:.2g} mm in y{strips}"
 
 
 def _take_as_exact(result: Survey, sample: Sample, cause: str) -> None:
-    result.scene = with_detector(result.scene, resolution=_rounded(sample.rounding))
+    detector = result.scene.detector
+    unknown = _unknown_errors(detector) or ["resolution"]
+    rounding = detector.resolution_for(sample.rounding)
+    least = {"resolution": rounding, "angular_resolution": np.zeros(2)}
+    result.scene = with_detector(result.scene, **{key: _rounded(least[key]) for key in unknown})
+    strips = ", but for the strips' width" if detector.pitch else ""
     result.remarks.warnings.append(
-        f"{cause} to estimate their resolution, so the hits are taken as exact. Give `resolution` "
-        "under [detector]."
+        f"{cause} to estimate their resolution, so the hits are taken as exact{strips}. Give "
+        f"{' and '.join(f'`{key}`' for key in unknown)} under [detector]."
     )
 
 
@@ -152,5 +186,6 @@ def _gates(scene: Scene, widths: np.ndarray) -> np.ndarray:
         _GATE_KINK, _SLOW_KINK * np.sqrt(detector.thickness / detector.matter.radiation_length)
     )
     noise = _GATE_SIGMAS * np.maximum(widths, detector.sigmas.max())
+    noise += _GATE_SIGMAS * detector.slope_sigmas.max() * np.ptp(scene.gap)
     # A kink at the middle of three planes leaves a root sum of squares of kink × depth / √24.
     return np.maximum(noise, kink * side_depths(scene) / np.sqrt(24))

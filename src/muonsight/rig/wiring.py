@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from muonsight.rig.samples import Sample, contrasts
+from muonsight.rig.samples import Sample
 
 _MUONS = 500
 _STRAIGHTER = 4.0  # the factor by which a cure must shrink the residuals
@@ -20,7 +20,7 @@ _CURES = {
 def miswiring(sample: Sample) -> tuple[int, str] | None:
     """The plane, and the change to its hits, that would make the tracks far straighter."""
     points = sample.head(_MUONS).points
-    straight, points = contrasts(sample.heights), points - np.median(points, axis=2, keepdims=True)
+    straight, points = sample.straight, points - np.median(points, axis=2, keepdims=True)
     residuals, widths = straight @ points, {}
     for index, plane in enumerate(sample.planes.tolist()):
         for name, cure in _CURES.items():

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from muonsight.runtime.errors import suggestion
 
 MAX_LENGTH = 1e6  # mm
+MAX_DENSITY = 30.0  # g/cm³; osmium has 22.6
 
 
 def _not_a_flag(value: object) -> object:
@@ -15,11 +16,20 @@ def _not_a_flag(value: object) -> object:
     return value
 
 
+def _not_in_kilograms(density: float) -> float:
+    if density > MAX_DENSITY:
+        raise ValueError(
+            f"is in g/cm³, and no matter has {density:g}. For kg/m³, write {density / 1e3:g}."
+        )
+    return density
+
+
 Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Coordinate = Annotated[Number, Field(ge=-MAX_LENGTH, le=MAX_LENGTH)]
 Length = Annotated[Number, Field(gt=0, le=MAX_LENGTH)]
 Width = Annotated[Number, Field(ge=0, le=MAX_LENGTH)]
 Positive = Annotated[Number, Field(gt=0)]
+Density = Annotated[Positive, AfterValidator(_not_in_kilograms)]
 Point = tuple[Coordinate, Coordinate, Coordinate]
 Extent = tuple[Length, Length, Length]
 

@@ -14,6 +14,7 @@ SKIP = "-"
 
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Names = str | tuple[str, ...]
+DirectionNames = tuple[str, str] | tuple[str, str, str]
 
 
 class HitFormat(Table):
@@ -28,6 +29,10 @@ class HitFormat(Table):
     z: Names | None = None
     z_of_y: tuple[str, ...] | None = None  # where y strips have heights of their own
     y_offset: Number | tuple[Number, ...] | None = None  # mm from x strips up to y strips
+    # Two or three columns, for each of two planes or, where a row is a hit, for both.
+    direction: DirectionNames | tuple[DirectionNames, DirectionNames] | None = None
+    strips: bool | None = None  # whether x and y are strips' numbers
+    first_strip: Number | None = None  # the number of the strip at a plane's low edge
     event: str | None = None
     plane: Names | None = None
     momentum: str | None = None
@@ -38,6 +43,8 @@ class HitFormat(Table):
     def _check(self) -> Self:
         if self.axes and len({axis[-1] for axis in self.axes}) < 3:
             raise ValueError('`axes` must name each axis once, as in ["x", "z", "y"].')
+        if self.strips is False and self.first_strip is not None:
+            raise ValueError("`first_strip` is only for strips' numbers. Remove it, or `strips`.")
         if self.energy and self.momentum:
             raise ValueError("give `energy` or `momentum`, not both.")
         if (self.x is None) != (self.y is None) or (self.z and not self.x):
@@ -51,6 +58,16 @@ class HitFormat(Table):
     def signs(self) -> np.ndarray:
         """−1 for each of the scene's axes that points the other way in the file."""
         return np.array([-1.0 if axis[0] == "-" else 1.0 for axis in self.axes or "xyz"])
+
+    @property
+    def letters(self) -> str:
+        """The file's letters for the scene's x, y and z."""
+        return "".join(axis[-1] for axis in self.axes or "xyz")
+
+    @property
+    def numbers_strips(self) -> bool | None:
+        """Whether x and y are strips' numbers; None if that is left to be found."""
+        return True if self.first_strip is not None else self.strips
 
     @property
     def length_unit(self) -> str | None:

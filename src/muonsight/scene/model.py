@@ -36,10 +36,11 @@ class Scene(Table):
         planes = self.detector.planes
         if self.volume:
             self._check_volume(self.volume)
-        if min(map(len, self.sides)) < 2:
+        if min(map(len, self.sides)) < 2 and not self.detector.gives_directions:
             raise ValueError(
-                "tracks need two or more planes on each side of the volume. Check `planes`, and "
-                "put [volume] between the upper and the lower ones."
+                "tracks need two or more planes on each side of the volume, or two in all that "
+                "give directions too. Check `planes`, and put [volume] between the upper and the "
+                "lower ones."
             )
         if any(not min(planes) <= height <= max(planes) for height in self.probes):
             raise ValueError(
@@ -91,6 +92,7 @@ class Scene(Table):
             above = max(
                 range(2, len(order) - 1),
                 key=lambda count: (round(gaps[count - 1], 6), -abs(2 * count - len(order))),
+                default=1,
             )
         return order[:above], order[above:]
 

@@ -1,16 +1,22 @@
-"""What a detector's `shifts` and `rotations` do to the hits on its planes."""
+"""What a detector's `shifts`, `rotations` and strips do to the hits on its planes."""
 
 import numpy as np
 
-from muonsight.scene.detector import Detector
-
-MRAD = 1e-3
+from muonsight.scene.detector import MRAD, Detector
 
 
 def turned(points: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """Points, as (x or y, ...), turned about the origin, anticlockwise as seen from above."""
     (x, y), cos, sin = points, np.cos(angle), np.sin(angle)
     return np.array([cos * x - sin * y, sin * x + cos * y])
+
+
+def turned_on_planes(points: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """The same for (plane, x or y, muon), with an angle for each plane."""
+    result = np.empty_like(points)
+    for plane, angle in enumerate(angles):
+        result[plane] = turned(points[plane], angle)
+    return result
 
 
 def plane_motions(detector: Detector) -> tuple[np.ndarray, np.ndarray] | None:
@@ -27,7 +33,17 @@ def plane_motions(detector: Detector) -> tuple[np.ndarray, np.ndarray] | None:
 
 def as_recorded(positions: np.ndarray, detector: Detector) -> np.ndarray:
     """What the planes read for true positions, both as (plane, x or y, muon)."""
-    if (motions := plane_motions(detector)) is None:
-        return positions
-    moved = zip(positions, *motions, strict=True)
-    return np.array([turned(true - shift[:2, None], -angle) for true, angle, shift in moved])
+    if motions := plane_motions(detector):
+        angles, shifts = motions
+        positions = turned_on_planes(positions - shifts[:, :2, None], -angles)
+    if detector.pitch:
+        edges, pitches = detector.bounds[0, :, None], detector.pitches[:, None]
+        middles = edges + (np.floor((positions - edges) / pitches) + 0.5) * pitches
+        positions = middles.astype(positions.dtype)
+    return positions
+
+
+def slopes_as_recorded(slopes: np.ndarray, detector: Detector) -> np.ndarray:
+    """The same for true slopes."""
+    motions = plane_motions(detector)
+    return turned_on_planes(slopes, -motions[0]) if motions else slopes

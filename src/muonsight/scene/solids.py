@@ -8,7 +8,7 @@ from pydantic import model_validator
 from muonsight.geometry.poses import axes_of
 from muonsight.geometry.shapes import SHAPES
 from muonsight.physics import materials
-from muonsight.scene.fields import Extent, Length, Number, Point, Positive, Table
+from muonsight.scene.fields import Density, Extent, Length, Number, Point, Table
 
 UNKNOWN = "unknown"
 DIMENSIONS = {"box": {"size"}, "cylinder": {"radius", "height"}, "sphere": {"radius"}}
@@ -18,7 +18,7 @@ class Solid(Table):
     name: str = ""
     shape: Literal["box", "cylinder", "sphere"]
     material: str
-    density: Positive | None = None
+    density: Density | None = None
     center: Point
     size: Extent | None = None
     radius: Length | None = None

@@ -18,7 +18,7 @@ _BATCH_VALUES = 2**21
 
 @dataclass(frozen=True)
 class Batch:
-    positions: np.ndarray  # (planes then probes, x or y, muon)
+    positions: np.ndarray  # (planes, then probes, then any planes' slopes; x or y; muon)
     momenta: np.ndarray
     draws: np.ndarray  # the number of the draw that made each muon, which is its time
 
@@ -41,7 +41,8 @@ class FastEngine:
     def build(cls, scene: Scene, seed: int, through: str | None) -> "FastEngine":
         source = primaries(scene, None if through is None else scene.find(through))
         key = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-        return cls(source, build_world(scene), key, len(scene.detector.planes) + len(scene.probes))
+        records = len(scene.detector.planes) * (1 + scene.detector.gives_directions)
+        return cls(source, build_world(scene), key, records + len(scene.probes))
 
     @property
     def largest_batch(self) -> int:

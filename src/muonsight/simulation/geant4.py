@@ -91,9 +91,10 @@ def _descend(world: World, points: np.ndarray, seen: np.ndarray) -> bool:
         if step >= len(points):
             return False
         start, end = points[step - 1], points[step]
-        share = (start[2] - height) / (start[2] - end[2])
-        x, y = start[0] + share * (end[0] - start[0]), start[1] + share * (end[1] - start[1])
-        if not pass_level(world, level, x, y, seen):
+        fall, depth = start[2] - end[2], start[2] - height
+        slope_x, slope_y = (end[0] - start[0]) / fall, (end[1] - start[1]) / fall
+        x, y = start[0] + slope_x * depth, start[1] + slope_y * depth
+        if not pass_level(world, level, (x, y, height, slope_x, slope_y), seen):
             return False
     return True
 

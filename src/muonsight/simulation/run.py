@@ -15,8 +15,9 @@ from muonsight.runtime.outputs import Output, PathLike
 from muonsight.runtime.table_files import SUFFIXES, Columns, collect, write_table
 from muonsight.scene.files import SceneLike, load_scene, with_detector
 from muonsight.scene.model import Scene
-from muonsight.scene.motions import as_recorded
+from muonsight.scene.motions import as_recorded, slopes_as_recorded
 from muonsight.simulation.fast import Batch, FastEngine
+from muonsight.simulation.world import FIRST_SLOPES
 
 if TYPE_CHECKING:
     import polars as pl
@@ -195,12 +196,17 @@ def _table(scene: Scene, batch: Batch) -> Columns:
     for plane, height in enumerate(detector.planes):
         columns[f"x{plane}"], columns[f"y{plane}"] = recorded[plane]
         columns[f"z{plane}"] = np.full(len(batch), height, np.float32)
+    if detector.gives_directions:
+        slopes = slopes_as_recorded(batch.positions[FIRST_SLOPES:], detector)
+        for plane, (x, y) in enumerate(slopes):
+            cos = 1 / np.sqrt(1 + x**2 + y**2)
+            columns |= {f"dir_x{plane}": x * cos, f"dir_y{plane}": y * cos, f"dir_z{plane}": -cos}
     if detector.momentum_edges:
         columns["momentum_bin"] = np.digitize(batch.momenta, detector.momentum_edges).astype(
             np.int8
         )
     else:
         columns["p"] = batch.momenta / detector.momentum_gain
-    for probe, (x, y) in enumerate(batch.positions[len(detector.planes) :]):
+    for probe, (x, y) in enumerate(batch.positions[len(detector.planes) :][: len(scene.probes)]):
         columns[f"true_x{probe}"], columns[f"true_y{probe}"] = x, y
     return columns

@@ -18,7 +18,7 @@ from muonsight.runtime.compiled import inline, kernel
 from muonsight.simulation import streams
 from muonsight.simulation.media import Media, energy_loss_rate, real_share, split_for_step
 from muonsight.simulation.primaries import Primaries, draw
-from muonsight.simulation.world import AIR_MEDIUM, NO_RECORD, World, is_plane
+from muonsight.simulation.world import AIR_MEDIUM, FIRST_SLOPES, NO_RECORD, World, is_plane
 
 _LARGEST_LOSS = 0.25  # share of the kinetic energy, in one step
 _SHORTEST_STEP = 0.05  # mm
@@ -174,31 +174,41 @@ def _follow(world: World, line: Line, kinetic: float, scratch: Scratch, seen: np
                 secant = _secant(line)
             if kinetic < STOPPED or secant > 1 / _FLATTEST_COS:
                 return False
-        if not pass_level(world, level, line[0], line[1], seen):
+        if not pass_level(world, level, line, seen):
             return False
     return True
 
 
 @inline
-def pass_level(world: World, level: int, x: float, y: float, seen: np.ndarray) -> bool:
+def pass_level(world: World, level: int, line: Line, seen: np.ndarray) -> bool:
     """Note where a muon crosses a level that records. False if it misses a plane."""
     record = world.records[level]
     if record == NO_RECORD:
         return True
+    x, y, _, slope_x, slope_y = line
     seen[record, 0], seen[record, 1] = x, y
+    if world.gives_directions and is_plane(world, record):
+        seen[FIRST_SLOPES + record, 0], seen[FIRST_SLOPES + record, 1] = slope_x, slope_y
     low, high = world.plane_bounds[0], world.plane_bounds[1]
     return (low[0] <= x <= high[0] and low[1] <= y <= high[1]) or not is_plane(world, record)
 
 
 @inline
+def _blur(seen: np.ndarray, record: int, sigmas: np.ndarray, scratch: Scratch) -> None:
+    if sigmas[0] + sigmas[1] > 0:
+        noise_x, noise_y = streams.normal_pair(scratch.stream, scratch.normals)
+        seen[record, 0] += sigmas[0] * noise_x
+        seen[record, 1] += sigmas[1] * noise_y
+
+
+@inline
 def measure(world: World, seen: np.ndarray, scratch: Scratch) -> bool:
-    """Blur and drop hits as the planes would. False if a side is left with fewer than two."""
+    """Blur and drop hits as the planes would. False if a side is left without a track."""
     above = below = 0
     for plane in range(len(world.efficiencies)):
-        if world.sigmas[0] + world.sigmas[1] > 0:
-            noise_x, noise_y = streams.normal_pair(scratch.stream, scratch.normals)
-            seen[plane, 0] += world.sigmas[0] * noise_x
-            seen[plane, 1] += world.sigmas[1] * noise_y
+        _blur(seen, plane, world.blurs, scratch)
+        if world.gives_directions:
+            _blur(seen, FIRST_SLOPES + plane, world.slope_sigmas, scratch)
         efficiency = world.efficiencies[plane]
         if efficiency < 1 and streams.uniform(scratch.stream) > efficiency:
             seen[plane, 0] = seen[plane, 1] = math.nan
@@ -206,7 +216,7 @@ def measure(world: World, seen: np.ndarray, scratch: Scratch) -> bool:
             above += 1
         else:
             below += 1
-    return min(above, below) >= 2
+    return min(above, below) >= (1 if world.gives_directions else 2)
 
 
 @kernel

@@ -14,6 +14,7 @@ from muonsight.simulation.media import Media, tabulate
 
 AIR_MEDIUM = 0
 NO_RECORD = -1
+FIRST_SLOPES = -2  # two planes that give directions record their slopes last, after the probes
 DRIFT = 0.5  # mm: the most that a muon is expected to move sideways in one step
 
 
@@ -31,7 +32,9 @@ class World(NamedTuple):
     records: np.ndarray  # what each level records: planes are numbered first, then probes
     plane_bounds: np.ndarray
     is_upper: np.ndarray
-    sigmas: np.ndarray
+    blurs: np.ndarray
+    gives_directions: bool
+    slope_sigmas: np.ndarray
     efficiencies: np.ndarray
     drift: float
 
@@ -78,7 +81,9 @@ def build_world(scene: Scene, drift: float = DRIFT) -> World:
         np.array([record for _, record in levels]),
         detector.bounds,
         np.isin(np.arange(len(planes)), scene.sides[0]),
-        np.array(detector.sigmas),
+        np.array(detector.blurs),
+        detector.gives_directions,
+        detector.slope_sigmas,
         np.array(detector.efficiencies),
         drift,
     )

@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 
-from muonsight.hits.table import Hits, Tally
+from muonsight.hits.table import OFF_TRACK, Hits, Tally
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene.model import Scene
 from muonsight.tracking.choosing import choose_hits, least_miss
@@ -27,6 +27,10 @@ _CAUSES = {
     _MISPLACED: f"with hits {OFF_HEIGHT}",
     _NO_MOMENTUM: "with no valid momentum",
     _NO_BIN: "with no valid momentum bin",
+}
+_CAUSES_WITH_DIRECTIONS = _CAUSES | {
+    _NONE_ABOVE: "with no hit and direction above",
+    _NONE_BELOW: "with no hit and direction below",
 }
 
 Difference = tuple[float, float, float, float]  # outgoing minus incoming: x, y and their slopes
@@ -84,7 +88,8 @@ def _judge(
 def _verdicts(fit: Fit, scene: Scene, gates: np.ndarray) -> np.ndarray:
     top, bottom = scene.gap
     depths = [top - np.array(scene.detector.planes)[planes] for planes in scene.sides]
-    spans = np.array([np.ptp(side) for side in depths])
+    # A direction that is measured whole carries the gate no wider, as over an endless span.
+    spans = np.array([np.ptp(side) or np.inf for side in depths])
     widest_miss = _WIDEST_MISS * (top - bottom) + (gates * (1 + (top - bottom) / spans)).sum()
     # A true kink must not pass for a stray hit, however near the planes the volume comes.
     shares = np.full(2, _ON_THE_LINE / 2)
@@ -121,7 +126,7 @@ def clean_tracks(hits: Hits, scene: Scene, gates: np.ndarray) -> tuple[Tracks, T
     if hits.crowd:
         doubtful[hits.crowd.muon] = True
     if len(muons := np.flatnonzero(doubtful)):
-        chosen, ignored["off the muon's track"] = choose_hits(hits[muons], scene, gates)
+        chosen, ignored[OFF_TRACK] = choose_hits(hits[muons], scene, gates)
         for values, better in zip(fit, fit_lines(chosen, scene), strict=True):
             values[..., muons] = better
 
@@ -136,7 +141,8 @@ def clean_tracks(hits: Hits, scene: Scene, gates: np.ndarray) -> tuple[Tracks, T
         verdicts[~valid & (verdicts == _GOOD)] = _NO_BIN
 
     good = verdicts == _GOOD
-    dropped = Counter(_CAUSES[verdict] for verdict in verdicts[~good].tolist())
+    causes = _CAUSES_WITH_DIRECTIONS if scene.detector.gives_directions else _CAUSES
+    dropped = Counter(causes[verdict] for verdict in verdicts[~good].tolist())
     tally = Tally(int(np.count_nonzero(good)), dropped, +ignored)
     tally.add(hits.unread)
     tracks = Tracks(*scene.gap, fit.lines, fit.errors, hits.rows, hits.momentum, hits.momentum_bin)

@@ -80,6 +80,8 @@ def _fit_lines(
 
 def fit_lines(hits: Hits, scene: Scene) -> Fit:
     """Both lines of each muon, through those of its hits that lie on their planes."""
+    if hits.slopes is not None:
+        return _measured_lines(hits, hits.slopes, scene)
     detector = scene.detector
     fit = Fit(
         np.empty((2, 2, 2, len(hits)), np.float32),
@@ -108,11 +110,28 @@ def fit_lines(hits: Hits, scene: Scene) -> Fit:
     return fit
 
 
+def _measured_lines(hits: Hits, slopes: np.ndarray, scene: Scene) -> Fit:
+    """The lines of two planes that give them whole, carried from each hit to its plane's height."""
+    detector, planes = scene.detector, np.r_[scene.sides]
+    good = ~np.logical_or.reduce([*faulty_hits(hits, scene).values()])[planes, None]
+    depths = hits.heights[planes] - np.array(scene.gap, np.float32)[:, None, None]
+    lines = np.stack([hits.positions[planes] + slopes[planes] * depths, slopes[planes]], axis=2)
+    slope, position = detector.slope_sigmas[:, None] ** 2, detector.sigmas[:, None] ** 2
+    errors = np.empty((2, 2, 3, len(hits)), np.float32)
+    errors[:, :, 0], errors[:, :, 1] = slope, slope * depths
+    errors[:, :, 2] = position + slope * depths**2
+    lines = np.ascontiguousarray(np.where(good[:, None], lines, np.nan), np.float32)
+    counts = np.ascontiguousarray(np.repeat(good, 2, axis=1), np.int32)
+    return Fit(lines, errors, counts, np.zeros((2, len(hits)), np.float32))
+
+
 def faulty_hits(hits: Hits, scene: Scene) -> dict[str, np.ndarray]:
     """The hits that no fit uses, as a (plane, muon) mask for each cause."""
     low, high = scene.detector.limits[..., None]
     floor, ceiling = scene.detector.windows[..., None, None]
     missing = np.isnan(hits.positions).any(axis=1)
+    if hits.slopes is not None:
+        missing |= np.isnan(hits.slopes).any(axis=1)
     outside = ((hits.positions < low) | (hits.positions > high)).any(axis=1) & ~missing
     on_plane = ((hits.heights > floor) & (hits.heights < ceiling)).all(axis=1)
     return {

@@ -6,7 +6,7 @@ import numpy as np
 
 from muonsight.hits.table import Hits
 from muonsight.scene.detector import Detector
-from muonsight.scene.motions import plane_motions, turned
+from muonsight.scene.motions import plane_motions, turned, turned_on_planes
 
 
 def placed(hits: Hits, detector: Detector) -> Hits:
@@ -17,16 +17,15 @@ def placed(hits: Hits, detector: Detector) -> Hits:
         return hits
     angles, shifts = motions
     filled, lone = _filled(hits.positions, detector)
-    positions = np.empty_like(filled)
-    for plane, angle in enumerate(angles):
-        positions[plane] = turned(filled[plane], angle)
+    positions = turned_on_planes(filled, angles)
     positions += shifts[:, :2, None]
     positions[lone] = np.nan
     if crowd := hits.crowd:
         points = np.array([*turned(crowd.points[:2], angles[crowd.plane]), *crowd.points[2:]])
         crowd = replace(crowd, points=points + shifts[crowd.plane].T[[0, 1, 2, 2]])
     heights = hits.heights + shifts[:, 2, None, None]
-    return replace(hits, positions=positions, heights=heights, crowd=crowd)
+    slopes = None if hits.slopes is None else turned_on_planes(hits.slopes, angles)
+    return replace(hits, positions=positions, heights=heights, crowd=crowd, slopes=slopes)
 
 
 def _filled(positions: np.ndarray, detector: Detector) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:

@@ -13,13 +13,17 @@ from muonsight.rig.alignment import TURN, X, Y, Z, aligned, has_inclined_tracks
 from muonsight.rig.survey import ALIGNMENT_ROWS, checked_alignment, sample_of
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Output, PathLike
+from muonsight.scene.detector import MRAD
 from muonsight.scene.files import SceneLike, load_scene, save_scene
 from muonsight.scene.model import Scene
-from muonsight.scene.motions import MRAD
 
 _UNSEEN = (
     "Tracks stay straight under some motions, so they cannot reveal them: a shift or a rotation of "
     "the whole rig, a shear (shifts in x or y that grow evenly with z), and a stretch along z"
+)
+_UNSEEN_WITH_DIRECTIONS = (
+    "Tracks cannot reveal a shift or a rotation of the whole rig, and the planes' tilts are not "
+    "fitted"
 )
 _UNSEEN_IN_A_BEAM = (
     ". These tracks are nearly parallel, so they also hide a twist (rotations that grow evenly "
@@ -62,14 +66,15 @@ def align(hits: HitsLike, scene: SceneLike, *, output: PathLike | None = None) -
     sample = sample_of(partial(read_layouts, layouts, scene), scene, ALIGNMENT_ROWS, label)
     if not sample.enough:
         raise InputError(
-            f"{label}: only {len(sample):,} muons have hits on all working planes, with two or "
-            "more on each side, which is too few to align them. Give a longer run."
+            f"{label}: only {len(sample):,} muons have hits on all working planes, and a track "
+            "on each side, which is too few to align them. Give a longer run."
         )
     found = checked_alignment(sample, scene, label)
     motions, errors = np.full((2, len(scene.detector.planes), 4), np.nan)
     units = np.array([1, 1, 1, MRAD])
     motions[sample.planes], errors[sample.planes] = found.motions.T / units, found.errors.T / units
     unseen = _UNSEEN + ("" if has_inclined_tracks(sample) else _UNSEEN_IN_A_BEAM)
+    unseen = _UNSEEN_WITH_DIRECTIONS if sample.has_slopes else unseen
     unseen += ". They are left as the scene has them."
     rig = AlignedRig(
         aligned(scene, sample.planes, found.motions), len(sample), motions, errors, unseen

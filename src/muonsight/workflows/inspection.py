@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from muonsight.hits.layouts.clock import duration
-from muonsight.hits.layouts.starting_scene import StartingScene, starting_scene
-from muonsight.hits.reading import HitsLike, input_files, tables_of
+from muonsight.hits.layouts.starting_scene import StartingScene, starting_scene, with_strips
+from muonsight.hits.reading import HitsLike, examined, input_files, label_of, read_hits
 from muonsight.hits.table import Tally
 from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.report.text_tables import aligned_text
@@ -28,6 +28,9 @@ from muonsight.scene.model import Scene
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_ROWS_FOR_STRIPS = 20_000
+_PARALLEL = 0.02  # the spread of slopes in a beam, at most
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,14 @@ class Inspection:
     def __str__(self) -> str:
         width, length = self.scene.detector.size
         lines = [*self.notes, str(self.tally), "", self._planes(), ""]
-        if np.nanmin(self.efficiency[0], initial=1) == 1:
+        if self.scene.detector.pitch:
+            pitches = " × ".join(dict.fromkeys(f"{p:g}" for p in self.scene.detector.pitches))
+            lines.append(f"The hits are on strips of {pitches} mm, whose width is part of σ.")
+        if self.scene.detector.gives_directions:
+            lines.append("With two planes in all, tracks show no efficiency.")
+        elif np.nanmin(self.efficiency[0], initial=1) == 1:
             lines.append("No hit is missing; the file may hold only complete events.")
-        if min(map(len, self.scene.sides)) < 3:
+        if min(map(len, self.scene.sides)) == 2:
             lines.append(
                 "With two planes on a side, tracks show only the planes' common resolution."
             )
@@ -109,13 +117,15 @@ def inspect(
     *,
     unit: str | None = None,
     planes: Sequence[float] | None = None,
+    pitch: float | None = None,
     hours: float | None = None,
     output: PathLike | None = None,
 ) -> Inspection:
     """Show a run's layout, planes, counts, rates, efficiencies, resolutions, hit maps and angles.
 
     No scene is needed; one that is given may be partial, such as a [hits] table alone. `unit` is
-    that of the file's lengths, `planes` are heights in mm, and `hours` is the run's duration.
+    that of the file's lengths, `planes` are heights in mm, `pitch` is the strips' width in mm for
+    a file that numbers them, and `hours` is the run's duration.
     `output` is a folder for a starting scene and a picture, or the scene's own name (.toml).
     """
     if hours is not None and not 0 < hours < math.inf:
@@ -124,12 +134,13 @@ def inspect(
     outputs = None if output is None else _outputs(output, [scene, *input_files(hits)])
     given = settings_of(scene) if scene is not None else {}
     heights = None if planes is None else [*map(float, planes)]
-    for table, key, value in (("hits", "unit", unit), ("detector", "planes", heights)):
+    options = ("hits", "unit", unit), ("detector", "planes", heights), ("detector", "pitch", pitch)
+    for table, key, value in options:
         if not isinstance(given.get(table, {}), dict):
             raise InputError(f"{label}: write `{table}` as a table, under [{table}].")
         if value is not None:
             given[table] = given.get(table, {}) | {key: value}
-    start = starting_scene(tables_of(hits)[0], given, label)
+    start = _start(hits, given, label)
     found = _measure(hits, checked(Scene, start.settings, label), start, hours)
     if outputs:
         with outputs.writing() as scratch:
@@ -152,6 +163,16 @@ def output_paths(output: PathLike) -> tuple[Path, Path]:
     return path / "scene.toml", path / "hits.png"
 
 
+def _start(hits: HitsLike, given: dict[str, Any], label: str) -> StartingScene:
+    """The scene that the first table with rows suggests."""
+    starts = examined(hits, lambda table: starting_scene(table, given, label))
+    start = next(each for each in starts if isinstance(each, StartingScene))
+    batches = read_hits(hits, checked(Scene, start.settings, label))
+    return with_strips(
+        start, first_hits(batches, _ROWS_FOR_STRIPS, label_of(hits)).positions, given
+    )
+
+
 def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | None) -> Inspection:
     remarks = list(start.remarks)
     try:
@@ -167,6 +188,11 @@ def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | 
         each_plane = min(sample.above, len(sample.planes) - sample.above) > 2
         estimate = estimate_resolution(sample, scene, each_plane)
         resolution[:, sample.planes] = estimate.sigmas if estimate.is_settled else np.nan
+        if sample.slopes(0).std(axis=1).max() < _PARALLEL and scene.source.kind != "beam":
+            remarks.append(
+                'The muons are parallel, as in a beam. Put `kind = "beam"` and its `momentum` '
+                "under [source]: until then, images have the right shapes but not values."
+            )
     if hours is None:
         seconds = [duration(layout.contents.source) for layout in run.layouts]
         hours = sum(filter(None, seconds)) / SECONDS_PER_HOUR if all(seconds) else None
@@ -191,7 +217,9 @@ def _settings_to_save(found: Inspection, start: StartingScene) -> dict[str, Any]
         del settings["detector"]["planes"]
         return settings
     if not np.isnan(found.resolution).all():
-        settings["detector"].setdefault("resolution", found.scene.detector.resolution)
+        for key in ("resolution", "angular_resolution"):
+            if (value := getattr(found.scene.detector, key)) is not None:
+                settings["detector"].setdefault(key, value)
     return settings | {"volume": found.scene.region.model_dump()}
 
 

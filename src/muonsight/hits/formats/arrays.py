@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.hits.formats.source import BATCH, Source, as_numbers, numbered
+from muonsight.hits.formats.source import (
+    BATCH,
+    MOST_UNNAMED,
+    Places,
+    Source,
+    numbered,
+    picked,
+    spread_out,
+)
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns
-
-Places = Mapping[str, tuple[str, tuple[int, ...]]]  # each column's array, and index within a row
-
-
-def spread_out(name: str, shape: Sequence[int]) -> dict[str, tuple[int, ...]]:
-    """A column's name and index for each number in one row's array: `x[0]`, or `hits_x0`."""
-    if len(shape) == 2 and shape[1] in (2, 3):
-        return {f"{name}_{'xyz'[a]}{p}".lstrip("_"): (p, a) for p, a in np.ndindex(*shape)}
-    return {name + "".join(f"[{i}]" for i in index): index for index in np.ndindex(*shape)}
+from muonsight.scene.detector import MAX_PLANES
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,34 @@ class StoredArray:
 
     shape: tuple[int, ...]
     dtype: np.dtype
-    fetch: Callable[[slice], np.ndarray]
+    fetch: Callable[[Any], np.ndarray]
 
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: slice) -> np.ndarray:
+    def __getitem__(self, rows: Any) -> np.ndarray:
         return self.fetch(rows)
+
+
+def rows_first(array: Any) -> Any:
+    """The array as (row, column) or (muon, plane, axis), whatever order its dimensions are in."""
+    shape = array.shape
+    rows = int(np.argmax(shape)) if shape else 0
+    order = [rows, *(dimension for dimension in range(len(shape)) if dimension != rows)]
+    if len(shape) == 3:
+        if shape[2] in (2, 3) and shape[1] <= MAX_PLANES:
+            order = [0, 1, 2]
+        if shape[order[1]] in (2, 3) and shape[order[2]] > 3:
+            order[1:] = order[:0:-1]
+    elif len(shape) != 2 or shape[1] <= MOST_UNNAMED:
+        return array
+    if order == sorted(order):
+        return array
+
+    def fetch(chosen: slice) -> np.ndarray:
+        return array[(*[slice(None)] * order[0], chosen)].transpose(order)
+
+    return StoredArray(tuple(shape[dimension] for dimension in order), array.dtype, fetch)
 
 
 def from_arrays(
@@ -62,6 +83,7 @@ def from_arrays(
 
 def from_array(label: str, array: Any, table: str | None = None) -> Source:
     """One array: of records, of (row, column), or of (muon, plane, axis)."""
+    array = rows_first(array)
     fields, shape = array.dtype.names, array.shape
     if fields and len(shape) == 1:
         places = {
@@ -87,15 +109,11 @@ def from_array(label: str, array: Any, table: str | None = None) -> Source:
     return Source(label, tuple(places), read, shape[0], table, bool(fields) or len(shape) == 3)
 
 
-def picked(arrays: Any, places: Places, names: Sequence[str]) -> Columns:
-    return {name: as_numbers(arrays[places[name][0]][:, *places[name][1]]) for name in names}
-
-
 def array_tables(label: str, folder: str, arrays: dict[str, Any]) -> list[Source]:
     """Arrays side by side may be the columns of one table, or each a table of its own."""
     columns = {
         name: array
-        for name, array in arrays.items()
+        for name, array in zip(arrays, map(rows_first, arrays.values()), strict=True)
         if not array.dtype.names and 0 < len(array.shape) < 3 and np.prod(array.shape[1:]) < 100
     }
     tables = [from_arrays(label, columns, folder or "/")] if len(columns) > 1 else []

@@ -4,15 +4,18 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
-from muonsight.hits.formats.source import numbered
+from muonsight.hits.formats.source import NoRowsError, numbered
 from muonsight.runtime.errors import InputError
 
 NO_NUMBER = ("", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-")
-_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_UNIT = re.compile(r"[\[(]?([uµμcm]?m|[kmg]ev(/c)?|[nuµm]?s)[\])]?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+_UNIT = re.compile(r"[\[(]?([uµμcm]?m|[kmg]ev(/c)?|[nuµm]?s|m?rad|deg)[\])]?", re.IGNORECASE)
 COMMENT = re.compile(r"\s*#(?!DIV/0|N/A|VALUE|REF|NUM|NAME)")  # but not a spreadsheet's error
+_GEANT4_COLUMN = re.compile(r"#column (?P<type>\S+) +(?P<name>.*\S)\s*")
+_GEANT4_MARK = re.compile(r"#(\w*separator) (\d{1,3})\b")
+_WORD = re.compile(r"\w")
 _SEPARATORS = ";\t,| "  # a space stands for any run of blanks
 _LINES_JUDGED = 200
 
@@ -24,6 +27,8 @@ class Dialect:
     names: tuple[str, ...]
     header: str | None  # the line that holds the names
     first_row: int  # the number of lines above the data
+    lists: tuple[str, ...] = ()  # the columns whose cells hold several numbers
+    list_separator: str = ";"
 
 
 def cells_of(line: str, separator: str) -> list[str]:
@@ -42,14 +47,17 @@ def find_dialect(label: str, lines: list[str]) -> Dialect:
             f"{label} is not UTF-8 text, Parquet, ROOT, HDF5 or npy, or it is corrupt. "
             "Save the hits in one of these formats."
         )
-    content = [line for line in lines if line.strip() and not COMMENT.match(line)]
+    if stated := _geant4_dialect(lines):
+        return stated
+    content = [line for line in lines if _WORD.search(line) and not COMMENT.match(line)]
     judged = content[-_LINES_JUDGED:]
     separator = max(
         _SEPARATORS, key=lambda mark: sum(_numbers(cells_of(line, mark)) for line in judged)
     )
     rows = [cells for line in judged if _is_data(cells := cells_of(line, separator))]
     if not rows:
-        raise InputError(f"{label} has no rows of numbers. Check that it is the file of hits.")
+        error = NoRowsError if len(content) <= 1 else InputError
+        raise error(f"{label} has no rows of numbers. Check that it is the file of hits.")
     widths = Counter(map(len, rows))
     width = max(count for count in widths if 4 * widths[count] >= max(widths.values()))
     first_row = next(
@@ -70,6 +78,22 @@ def find_dialect(label: str, lines: list[str]) -> Dialect:
     return Dialect(separator, decimal_comma, tuple(names), header, first_row)
 
 
+def _geant4_dialect(lines: list[str]) -> Dialect | None:
+    """Geant4 states its separators, and each column's type and name, above the rows."""
+    above = list(takewhile(lambda line: line.startswith("#") or not line.strip(), lines))
+    above = above[: next((n for n in range(1, len(above)) if above[n].startswith("#class")), None)]
+    columns = [found for line in above if (found := _GEANT4_COLUMN.fullmatch(line))]
+    if not columns:
+        return None
+    marks = {"separator": ",", "vector_separator": ";"}
+    marks |= {key: chr(int(code)) for key, code in _GEANT4_MARK.findall("\n".join(above))}
+    names = tuple(found["name"] for found in columns)
+    lists = tuple(found["name"] for found in columns if found["type"].endswith(("]", ">")))
+    return Dialect(
+        marks["separator"], False, names, above[0], len(above), lists, marks["vector_separator"]
+    )
+
+
 def _numbers(cells: list[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
 
@@ -81,8 +105,6 @@ def _is_data(cells: list[str]) -> bool:
 
 def _header(above: list[str], separator: str, width: int) -> tuple[str | None, list[str]]:
     """The nearest line above the data with a name for each column, and those names."""
-    if geant4 := [line for line in above if line.startswith("#column ")]:
-        return geant4[0], [line.split()[-1] for line in geant4]
     units: list[str] = []
     for line in reversed(above):
         text = line.strip(" \r").lstrip("#% ")

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from muonsight.hits.formats.archives import gzip_tables, zip_tables
-from muonsight.hits.formats.arrays import from_array, from_arrays, npy_tables
+from muonsight.hits.formats.arrays import from_array, from_arrays, npy_tables, rows_first
 from muonsight.hits.formats.hdf5 import hdf5_tables
 from muonsight.hits.formats.parquet import parquet_tables
 from muonsight.hits.formats.root import root_tables
-from muonsight.hits.formats.source import Source, explained
-from muonsight.hits.formats.text import text_table
+from muonsight.hits.formats.source import NoRowsError, Source, explained
+from muonsight.hits.formats.text import text_tables
 from muonsight.runtime.errors import InputError
 
 NOT_HITS = "give the hits as paths, a polars or pandas frame, a dict of arrays, or an array."
@@ -25,11 +25,11 @@ def tables_in_file(path: Path) -> list[Source]:
         with path.open("rb") as file:
             start = file.read(8)
         if not start:
-            raise InputError(f"{path} is empty: it has no rows of hits.")
+            raise NoRowsError(f"{path} is empty: it has no rows of hits.")
         for magic, tables in _FORMATS.items():
             if start.startswith(magic):
                 return tables(path)
-        return [text_table(str(path), lambda: path.open("rb"))]
+        return text_tables(str(path), lambda: path.open("rb"))
 
 
 def table_in_memory(hits: Any) -> Source:
@@ -39,7 +39,7 @@ def table_in_memory(hits: Any) -> Source:
         return from_array(label, hits)
     if isinstance(hits, Mapping) or hasattr(hits, "to_numpy"):
         names = list(hits if isinstance(hits, Mapping) else hits.columns)
-        arrays = {str(name): np.asanyarray(hits[name]) for name in names}
+        arrays = {str(name): rows_first(np.asanyarray(hits[name])) for name in names}
         if columns := {name: array for name, array in arrays.items() if array.ndim}:
             has_header = not all(isinstance(name, int) for name in names)
             return replace(from_arrays(label, columns), has_header=has_header)

@@ -1,18 +1,17 @@
 """The trees of a ROOT file, as tables."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from muonsight.hits.formats.arrays import picked, spread_out
-from muonsight.hits.formats.source import BATCH, Source
-from muonsight.runtime.table_files import Columns
+from muonsight.hits.formats.lists import Fields, Lists, entry_tables
+from muonsight.hits.formats.source import BATCH, Source, as_numbers
 
 _STEP = 4 * BATCH  # entries a read: much of uproot's cost is per call
-_ENTRY = "entry"
 _TREES = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
 
 
@@ -33,43 +32,19 @@ def root_tables(path: Path) -> list[Source]:
         return [table for name in names for table in _tree_tables(path, name, folder[name])]
 
 
-def _tree_tables(path: Path, name: str, tree: Any) -> Iterator[Source]:
-    """One table with a row for each entry and, if the tree has lists, one with a row an item."""
-    label, entries = f"{path} ({name})", int(tree.num_entries)
-    shapes = dict(_branch_shapes(tree))
-    lists = {branch for branch, shape in shapes.items() if shape is None}
-    # A list for each plane has a number in its name; lists of all an event's hits have none.
-    hit_lists = {branch for branch in lists if not any(map(str.isdigit, branch))}
-    places = {
-        column: (branch, index)
-        for branch, shape in shapes.items()
-        if branch not in hit_lists
-        for column, index in spread_out(branch, shape or ()).items()
-    }
+def _tree_tables(path: Path, name: str, tree: Any) -> list[Source]:
+    shapes, entries = dict(_branch_shapes(tree)), int(tree.num_entries)
 
-    def steps(branches: set[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    def steps(branches: Collection[str]) -> Iterator[Fields]:
         with _opened(path) as folder:
             for start in range(0, entries, _STEP):
                 span = {"entry_start": start, "entry_stop": start + _STEP}
-                yield start, {branch: folder[name][branch].array(**span) for branch in branches}
+                arrays = {branch: folder[name][branch].array(**span) for branch in branches}
+                yield {
+                    b: _lists(a) if shapes[b] is None else np.asarray(a) for b, a in arrays.items()
+                }
 
-    def read_entries(names: Sequence[str]) -> Iterator[Columns]:
-        for _, arrays in steps({places[name][0] for name in names}):
-            flat = {b: _only_item(a) if b in lists else np.asarray(a) for b, a in arrays.items()}
-            yield picked(flat, places, names)
-
-    def read_items(names: Sequence[str]) -> Iterator[Columns]:
-        import awkward as ak
-
-        for start, arrays in steps(set(names) - {_ENTRY}):
-            arrays[_ENTRY] = start + np.arange(len(next(iter(arrays.values()))))
-            spread = zip(arrays, ak.broadcast_arrays(*arrays.values()), strict=True)
-            yield {branch: np.asarray(ak.ravel(values)) for branch, values in spread}
-
-    yield Source(label, tuple(places), read_entries, entries, name)
-    if hit_lists:
-        names = [branch for branch, shape in shapes.items() if branch in hit_lists or shape == ()]
-        yield Source(label, tuple(dict.fromkeys([_ENTRY, *names])), read_items, None, name)
+    return entry_tables(f"{path} ({name})", name, shapes, steps, entries)
 
 
 def _branch_shapes(tree: Any) -> Iterator[tuple[str, tuple[int, ...] | None]]:
@@ -78,7 +53,8 @@ def _branch_shapes(tree: Any) -> Iterator[tuple[str, tuple[int, ...] | None]]:
 
     if not isinstance(tree, uproot.TTree):
         for field, kind in tree.typenames(recursive=False).items():
-            yield field, None if "vector" in kind or "RVec" in kind else ()
+            sizes = re.findall(r", *(\d+) *>", kind)[::-1] + re.findall(r"\[(\d+)]", kind)
+            yield field, None if "vector" in kind or "RVec" in kind else tuple(map(int, sizes))
         return
     counters = {
         branch.count_branch.name for branch in tree.itervalues() if branch.count_branch is not None
@@ -93,11 +69,7 @@ def _branch_shapes(tree: Any) -> Iterator[tuple[str, tuple[int, ...] | None]]:
             yield name, kind.to_dtype.shape
 
 
-def _only_item(lists: Any) -> np.ndarray:
-    """Each list's item if it has just one, and otherwise NaN."""
+def _lists(array: Any) -> Lists:
     import awkward as ak
 
-    single = np.asarray(ak.num(lists) == 1)
-    values = np.full(len(single), np.nan)
-    values[single] = np.asarray(ak.ravel(lists[single]))
-    return values
+    return Lists(as_numbers(np.asarray(ak.flatten(array))), np.asarray(ak.num(array)))

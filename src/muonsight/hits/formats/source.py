@@ -1,8 +1,9 @@
 """A table of named columns that can be read in batches, whatever holds it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,13 @@ from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns
 
 BATCH = 2**16
+MOST_UNNAMED = 144  # columns: x, y, z and one more for each of 32 planes, and a few besides
 DAMAGED = "\0damaged"  # a batch's optional mask of the rows that could not be split into cells
+Places = Mapping[str, tuple[str, tuple[int, ...]]]  # each column's array, and index within a row
+
+
+class NoRowsError(InputError):
+    """A file that is sound, but empty: an idle thread's, say."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,7 @@ class Source:
     rows: int | None = None  # if known without reading
     table: str | None = None  # its name, in a file that can hold several
     has_header: bool = True
+    repeated: frozenset[str] = frozenset()  # where a row is a list's item: what its entry adds
 
     def batches(self, names: Sequence[str]) -> Iterator[Columns]:
         with explained(self.label):
@@ -35,7 +43,7 @@ class Source:
             if count == rows:
                 break
         if not count:
-            raise InputError(f"{self.label} has column names but no rows of hits.")
+            raise NoRowsError(f"{self.label} has column names but no rows of hits.")
         return {name: np.concatenate([part[name] for part in parts], dtype=float) for name in names}
 
     def renamed(self, names: Sequence[str]) -> "Source":
@@ -70,6 +78,17 @@ def explained(label: str) -> Iterator[None]:
 def numbered(count: int) -> tuple[str, ...]:
     """Stand-in names for columns that have none."""
     return tuple(f"column {number + 1}" for number in range(count))
+
+
+def spread_out(name: str, shape: Sequence[int]) -> dict[str, tuple[int, ...]]:
+    """A column's name and index for each number in one row's array: `x[0]`, or `hits_x0`."""
+    if len(shape) == 2 and shape[1] in (2, 3):
+        return {f"{name}_{'xyz'[a]}{p}".lstrip("_"): (p, a) for p, a in np.ndindex(*shape)}
+    return {name + "".join(f"[{i}]" for i in index): index for index in np.ndindex(*shape)}
+
+
+def picked(arrays: Any, places: Places, names: Sequence[str]) -> Columns:
+    return {name: as_numbers(arrays[places[name][0]][:, *places[name][1]]) for name in names}
 
 
 def as_numbers(values: np.ndarray) -> np.ndarray:

@@ -1,28 +1,48 @@
 """Delimited text, read a block at a time. Polars parses tidy blocks; others are tidied first."""
 
 import codecs
-from collections.abc import Callable, Iterator, Sequence
-from typing import IO
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
 from muonsight.hits.formats.dialect import COMMENT, NO_NUMBER, Dialect, cells_of, find_dialect
+from muonsight.hits.formats.lists import Fields, Lists, entry_tables
 from muonsight.hits.formats.source import DAMAGED, Source
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log
 from muonsight.runtime.table_files import Columns
 
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_LINE_BYTES = 250_000
 _HEAD_BYTES, _BLOCK_BYTES = 2**17, 2**22
 _MOST_UNREADABLE = 0.01  # of a block's rows; more is a way of writing numbers, not damage
 _SPACE, _NEWLINE = b" \n"
+_BLANK_LINES = re.compile(rb"\n[\s,;|]*\n")
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{}\d{{3}})+$"  # as 1.000 or 1,000 may be
 
 Opener = Callable[[], IO[bytes]]
 
 
-def text_table(label: str, opener: Opener, table: str | None = None) -> Source:
-    head = next(_blocks(opener), b"")
+def text_tables(label: str, opener: Opener, table: str | None = None) -> list[Source]:
+    head = next(_blocks(label, opener), b"")
     dialect = find_dialect(label, head.decode(errors="replace").split("\n")[:-1])
     warned = False
+
+    def bodies() -> Iterator[bytes]:
+        for number, block in enumerate(_blocks(label, opener)):
+            yield block if number else block.split(b"\n", dialect.first_row)[-1]
+
+    def steps(names: Collection[str]) -> Iterator[Fields]:
+        rows = (_without_blanks(block) for block in bodies())
+        return (_parse_lists(block, dialect, names) for block in rows if block)
+
+    if dialect.lists:
+        shapes = {name: None if name in dialect.lists else () for name in dialect.names}
+        return entry_tables(label, table, shapes, steps, None)
 
     def read(names: Sequence[str]) -> Iterator[Columns]:
         nonlocal warned
@@ -33,27 +53,85 @@ def text_table(label: str, opener: Opener, table: str | None = None) -> Source:
             )
         wanted = {name: dialect.names.index(name) for name in names}
         batch: Columns = {}
-        for number, block in enumerate(_blocks(opener)):
-            block = block if number else block.split(b"\n", dialect.first_row)[-1]
-            batch = _parse_tidy(block, dialect, wanted) or _parse(label, block, dialect, wanted)
-            yield batch
+        for block in bodies():
+            if dialect.decimal_comma and b"." in block:
+                _check_marks(label, block, dialect, wanted)
+            if tidy := _parse_tidy(block, dialect, wanted):
+                yield (batch := tidy)
+            elif rows := _without_blanks(block):
+                batch = _parse_tidy(rows, dialect, wanted) or _parse(label, rows, dialect, wanted)
+                yield batch
         if DAMAGED in batch and batch[DAMAGED][-1:].any() and not warned:
             log.warning(f"{label} ends in an incomplete row, and may be truncated.")
             warned = True
 
-    return Source(label, dialect.names, read, None, table, dialect.header is not None)
+    return [Source(label, dialect.names, read, None, table, dialect.header is not None)]
 
 
-def _blocks(opener: Opener) -> Iterator[bytes]:
+def _blocks(label: str, opener: Opener) -> Iterator[bytes]:
     """Runs of whole lines, each ended by a line feed. They start small, for a quick first look."""
     size = _HEAD_BYTES
     with opener() as file:
-        while block := file.read(size):
-            block = (block + file.readline(size)).removeprefix(codecs.BOM_UTF8)
-            if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            yield block if block.endswith(b"\n") else block + b"\n"
-            size = min(2 * size, _BLOCK_BYTES)
+        rest = file.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+        while more := file.read(size):
+            end = max(more.rfind(b"\n"), more.rfind(b"\r", -MAX_LINE_BYTES)) + 1
+            if not end:
+                block, rest = b"", rest + more
+            else:
+                block, rest = b"".join([rest, memoryview(more)[:end]]), more[end:]
+            if len(rest) > MAX_LINE_BYTES:
+                raise InputError(
+                    f"{label} has a line past the limit of {MAX_LINE_BYTES:,} characters. Give "
+                    "each muon, or each hit, a line of its own."
+                )
+            if rest and len(more) < size:  # the file ends without a line feed
+                block, rest = block + rest + b"\n", b""
+            if block:
+                yield _with_line_feeds(block)
+                size = min(2 * size, _BLOCK_BYTES)
+        if rest:
+            yield rest + b"\n"
+
+
+def _with_line_feeds(block: bytes) -> bytes:
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+
+def _without_blanks(block: bytes) -> bytes:
+    return _BLANK_LINES.sub(b"\n", b"\n" + block)[1:]
+
+
+def _texts(block: bytes, dialect: Dialect, names: Collection[str]) -> "pl.DataFrame":
+    import polars as pl
+
+    lines = pl.Series([block.decode(errors="replace")[:-1]]).str.split("\n").explode()
+    cells = lines.filter(~lines.str.starts_with("#")).str.split(dialect.separator)
+    columns = {n: cells.list.get(dialect.names.index(n), null_on_oob=True) for n in names}
+    return pl.DataFrame(columns).select(pl.all().str.strip_chars(' "'))
+
+
+def _check_marks(label: str, block: bytes, dialect: Dialect, names: Collection[str]) -> None:
+    """Among decimal commas, a point may part the thousands, or the commas may."""
+    cells = _texts(block, dialect, names).unpivot()["value"]
+    marked = {mark: cells.filter(cells.str.contains(mark, literal=True)) for mark in ".,"}
+    for mark, own in marked.items():
+        if all(map(len, marked.values())) and own.str.contains(_GROUPED.format(mark)).all():
+            raise InputError(
+                f"{label} has both points and commas in its numbers, so {own[0]!r} may or may not "
+                "have thousands. Save numbers without thousands separators."
+            )
+
+
+def _parse_lists(block: bytes, dialect: Dialect, names: Collection[str]) -> Fields:
+    fields: dict[str, np.ndarray | Lists] = {}
+    for text in _texts(block, dialect, names):
+        if text.name in dialect.lists:
+            items = text.fill_null("").str.split(dialect.list_separator)
+            numbers = items.explode().cast(float, strict=False).to_numpy()
+            fields[text.name] = Lists(numbers, items.list.len().to_numpy().astype(int))
+        else:
+            fields[text.name] = text.cast(float, strict=False).to_numpy()
+    return fields
 
 
 def _parse_tidy(block: bytes, dialect: Dialect, wanted: dict[str, int]) -> Columns | None:
@@ -62,7 +140,7 @@ def _parse_tidy(block: bytes, dialect: Dialect, wanted: dict[str, int]) -> Colum
 
     if dialect.separator == " " and not _adds_up(block, dialect):
         block = _single_spaced(block)
-    if b"#" in block or not _adds_up(block, dialect):
+    if not block or b"#" in block or not _adds_up(block, dialect):
         return None
     types = {str(index): pl.String for index in range(len(dialect.names))}
     try:

@@ -1,5 +1,6 @@
 """What a file or a table holds, as far as can be told without a scene's planes."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from muonsight.hits.formats.files import table_in_memory, tables_in_file
-from muonsight.hits.formats.source import Source
+from muonsight.hits.formats.source import NoRowsError, Source
 from muonsight.hits.layouts.events import Events, study_events
 from muonsight.hits.layouts.frame import are_levels, find_sentinels
 from muonsight.hits.layouts.headerless import guess_names, with_stated_names
@@ -19,6 +20,7 @@ from muonsight.scene.detector import MAX_PLANES
 from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat
 
 HEAD_ROWS = 5000
+_FINGERPRINTED = 32  # hits a plane: no two runs have so many in the same order by chance
 _OTHER_AXES = ("xzy", "yzx")  # y vertical; x vertical
 
 
@@ -43,6 +45,11 @@ class Contents:
     sentinels: tuple[float, ...]
     unit: str | None  # as the scene or the header states it
 
+    @property
+    def names_its_unit(self) -> bool:
+        """Whether the header says that x is a length."""
+        return split_unit(self.naming.x[0])[1] in MM_PER_UNIT
+
 
 @dataclass(frozen=True)
 class Head:
@@ -58,6 +65,14 @@ class Head:
     def across(self, signs: np.ndarray) -> np.ndarray:
         """All the hits as (x or y, hit), with the axes pointing as the scene's do."""
         return np.array([self.x.ravel(), self.y.ravel()]) * signs[:2, None]
+
+    @property
+    def fingerprint(self) -> bytes:
+        """The same for two tables that begin with the same hits, in any unit or format."""
+        first = np.nan_to_num(np.array([self.x, self.y]))
+        if len(np.unique(first[..., :_FINGERPRINTED])) > _FINGERPRINTED:
+            first = np.argsort(first[..., :_FINGERPRINTED], kind="stable")
+        return hashlib.sha256(first.tobytes()).digest()
 
     @property
     def levels(self) -> np.ndarray | None:
@@ -78,7 +93,7 @@ def examine(
         raise InputError(f"{label} has {len(naming.x)} planes, past the limit of {MAX_PLANES}.")
     events = None
     if naming.event:
-        events, (x, y, z) = study_events(source, naming)
+        events, (x, y, z) = study_events(source, naming, planes)
     else:
         head = source.head(naming.lengths, HEAD_ROWS)
         absent = np.full_like(head[naming.x[0]], np.nan)
@@ -103,7 +118,7 @@ def examine(
 def _stated_tables(label: str, tables: list[Source], stated: HitFormat) -> list[Source]:
     names = [table.table for table in tables if table.table]
     if not tables:
-        raise InputError(f"{label} holds no tree or table. Check that it is the file of hits.")
+        raise NoRowsError(f"{label} holds no tree or table. Check that it is the file of hits.")
     if stated.table is None or not names:
         return tables
     if chosen := [t for t in tables if str(t.table).strip("/") == stated.table.strip("/")]:
@@ -116,20 +131,21 @@ def _choose(
     label: str, tables: list[Source], stated: HitFormat, planes: int | None
 ) -> tuple[Source, Naming, tuple[str, ...] | None]:
     """The one table that holds hits."""
-    axes = "".join(axis[-1] for axis in stated.axes or "xyz")
     found, complaints = [], []
     for table in tables:
         try:
             guessed = None if table.has_header or stated.columns else guess_names(table, planes)
             names = guessed or stated.columns
             source = with_stated_names(table, names) if names else table
-            if naming := find_naming(source, stated, axes):
-                found.append((source, naming, guessed))
-            elif other := [a for a in _OTHER_AXES if find_naming(source, stated, a)]:
+            if naming := find_naming(source, stated, stated.letters, planes):
+                found += [] if naming.x[0] in source.repeated else [(source, naming, guessed)]
+            elif other := [a for a in _OTHER_AXES if find_naming(source, stated, a, planes)]:
                 raise OtherAxisError(source.label, other[0])
         except InputError as error:
             complaints.append(error)
-    found = [entry for entry in found if not entry[1].event] or found
+    best = min((naming.rank(planes) for _, naming, _ in found), default=0)
+    found = [entry for entry in found if entry[1].rank(planes) == best]
+    found = [entry for entry in found if entry[0].repeated] or found
     found = [entry for entry in found if len(entry[1].x) == planes] or found
     if len(found) > 1:
         choices = [str(source.table) for source, _, _ in found]
@@ -143,11 +159,12 @@ def _choose(
         raise complaints[0]
     widest = max(tables, key=lambda table: len(table.names))
     raise InputError(
-        f"{widest.label} has no columns of x and y positions on four or more planes, so no image "
-        f"can be made. It has {listed(stated.columns or widest.names, 8)}. Raw channels, strip "
-        "numbers or times must first be turned into positions with the detector's channel map. "
-        "A table with one row a hit needs a column of event numbers, named as `event`. If the "
-        "positions go by other names, list them in the scene, one for each plane:"
+        f"{widest.label} has no columns of x and y positions on four or more planes, nor of a "
+        f"position and a direction on two, so no image can be made. It has "
+        f"{listed(stated.columns or widest.names, 8)}. Raw channels or times must first be turned "
+        "into positions with the detector's channel map, and points of closest approach are not "
+        "enough. A table with one row a hit needs a column of event numbers, named as `event`. If "
+        "the positions go by other names, list them in the scene, one for each plane:"
         + lines_to_add(x=["NAME", "..."], y=["NAME", "..."])
     )
 

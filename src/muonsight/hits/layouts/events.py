@@ -1,64 +1,74 @@
-"""Tables with one row a hit: gathering the rows of each event, and sorting them into planes."""
+"""Tables with one row a hit: which rows make an event, and which plane each is on."""
 
-from collections import Counter
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from muonsight.hits.formats.source import BATCH, DAMAGED, Source
+from muonsight.hits.layouts.frame import levels_among
 from muonsight.hits.layouts.names import Naming
-from muonsight.hits.table import Crowd
+from muonsight.hits.layouts.order import (
+    FEWEST_TRACKS,
+    rows_are_together,
+    share_of_doubles,
+    sorted_batches,
+    starts,
+)
+from muonsight.hits.layouts.spelling import matching
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns
 from muonsight.scene.detector import MAX_PLANES, MIN_PLANES
 
-MAX_UNSORTED_ROWS = 6_000_000
 _HEAD_ROWS = 2**16
-_FEWEST_TRACKS = 10
+_RUN = re.compile(r"(i|f)?(run|job|thread)(id|no|nr|nb|num|number|index)?")
+_MOST_DOUBLES = 0.05  # of the events: showers and chance make fewer look like two muons
+
+
+@dataclass(frozen=True)
+class Planes:
+    """The planes that a table's first rows show."""
+
+    columns: tuple[str, ...]  # that number them; none if only z tells them apart
+    numbers: np.ndarray  # (plane, column): the combinations that occur, in rising order
+    fewest: int  # the hits that make a track on both sides
+
+    def of(self, batch: Columns) -> np.ndarray:
+        """Each row's plane by its numbers, counted from 0; −1 for numbers that are no plane's."""
+        planes = np.full(len(batch[self.columns[0]]), -1)
+        for plane, numbers in enumerate(self.numbers):
+            same = [batch[name] == n for name, n in zip(self.columns, numbers, strict=True)]
+            planes[np.logical_and.reduce(same)] = plane
+        return planes
 
 
 @dataclass(frozen=True)
 class Events:
-    column: str
+    keys: tuple[str, ...]  # the columns that number runs, and last the one that numbers events
     in_order: bool  # whether each event's rows are together
-    plane_columns: tuple[str, ...]
-    plane_numbers: np.ndarray  # (plane, column): the combinations that occur, in rising order
-
-    def planes_of(self, batch: Columns) -> np.ndarray:
-        """Each row's plane, counted from 0; −1 for numbers that are not a plane's."""
-        planes = np.full(len(batch[self.column]), -1)
-        for plane, numbers in enumerate(self.plane_numbers):
-            same = [batch[name] == n for name, n in zip(self.plane_columns, numbers, strict=True)]
-            planes[np.logical_and.reduce(same)] = plane
-        return planes
+    planes: Planes
+    doubts: tuple[str, ...]
 
     def batches(self, source: Source, names: Sequence[str]) -> Iterator[Columns]:
         """Batches that hold only whole events."""
-        names = [self.column, *self.plane_columns, *names]
+        keys, names = self.keys, [*self.keys, *self.planes.columns, *names]
         rest: Columns = {}
-        for batch in source.batches(names) if self.in_order else _sorted(source, names):
+        for batch in (
+            source.batches(names) if self.in_order else sorted_batches(source, keys, names)
+        ):
             batch = _joined([rest, batch], names)
-            last = np.flatnonzero(starts(batch[self.column]))[-1:].sum()
-            if len(batch[self.column]) - last > BATCH:
+            last = np.flatnonzero(starts(batch, keys))[-1:].sum()
+            if len(batch[DAMAGED]) - last > BATCH:
                 raise InputError(
-                    f"{source.label}: over {BATCH:,} rows in a row share one {self.column}. Name "
+                    f"{source.label}: over {BATCH:,} rows in a row share one {keys[-1]}. Name "
                     "the column that numbers the muons, with `event` under [hits]."
                 )
             rest = {name: values[last:] for name, values in batch.items()}
             if last:
                 yield {name: values[:last] for name, values in batch.items()}
-        if rest and len(rest[self.column]):
+        if rest and len(rest[DAMAGED]):
             yield rest
-
-
-def starts(events: np.ndarray) -> np.ndarray:
-    """Which rows begin an event. Rows with no event number stay with the event before them."""
-    first = np.zeros(len(events), bool)
-    numbered = np.flatnonzero(events == events)
-    first[numbered[1:]] = np.diff(events[numbered]) != 0
-    first[:1] = True
-    return first
 
 
 def _joined(batches: Sequence[Columns], names: Sequence[str]) -> Columns:
@@ -68,99 +78,85 @@ def _joined(batches: Sequence[Columns], names: Sequence[str]) -> Columns:
     return joined | {DAMAGED: np.concatenate(marks)}
 
 
-def _sorted(source: Source, names: Sequence[str]) -> Iterator[Columns]:
-    """The whole table in the order of its first column."""
-    parts, count = [], 0
-    for batch in source.batches(names):
-        parts.append(batch)
-        count += len(batch[names[0]])
-        if max(count, source.rows or 0) > MAX_UNSORTED_ROWS:
-            raise InputError(
-                f"{source.label}: an event's rows are not together, and the table is past the "
-                f"limit of {MAX_UNSORTED_ROWS:,} rows for that. Sort it by {names[0]}."
-            )
-    table = {name: np.concatenate([part.pop(name) for part in parts]) for name in set(names)}
-    order = np.argsort(table[names[0]], kind="stable")
-    for start in range(0, count, BATCH):
-        yield {name: values[order[start : start + BATCH]] for name, values in table.items()}
+def study_events(
+    source: Source, naming: Naming, expected: int | None
+) -> tuple[Events, list[np.ndarray]]:
+    """How the table's rows are arranged, and x, y and z of its first hits as (plane, hit).
 
-
-def study_events(source: Source, naming: Naming) -> tuple[Events, list[np.ndarray]]:
-    """How the table's rows are arranged, and x, y and z of its first hits as (plane, hit)."""
-    event = str(naming.event)
-    names = [event, *naming.plane, *naming.lengths]
-    head = source.head(names, _HEAD_ROWS)
+    `expected` is how many planes the scene has, if known.
+    """
+    event, runs = str(naming.event), [n for n in matching(source, _RUN) if n != naming.event]
+    head = source.head([*runs, event, *naming.plane, *naming.lengths], _HEAD_ROWS)
     if np.isnan(head[event]).all():
         raise InputError(f"{source.label}: column {event} holds no numbers. Number the events.")
-    in_order = _in_order(head[event])
+    keys = (*(name for name in runs if np.isfinite(head[name]).any()), event)
+    planes = _find_planes(head, naming, expected)
+    in_order = rows_are_together(source, head, keys, _layers(head, naming, planes), planes.fewest)
     if not in_order:
-        head = next(_sorted(source, names))
-    _check_tracks(source.label, np.bincount(np.cumsum(starts(head[event])) - 1))
+        head = next(sorted_batches(source, keys, list(head)))
+        planes = _find_planes(head, naming, expected)
+    muon = np.cumsum(starts(head, keys)) - 1
+    _check_tracks(source.label, np.bincount(muon), planes.fewest)
 
+    across = np.array([head[naming.x[0]], head[naming.y[0]]], float)
+    doubles = share_of_doubles(muon, _layers(head, naming, planes), across, planes.fewest)
+    doubts = []
+    if doubles > _MOST_DOUBLES:
+        found = (
+            f"{source.label}: {doubles:.0%} of its events seem to hold several muons. If {event} "
+            "starts again with each job, give each job's own file, or add a column `run`."
+        )
+        if not in_order:
+            raise InputError(f"{found} If the other hits are noise, sort the table by {event}.")
+        doubts.append(f"{found} Only one muon of each event is used.")
+    return Events(keys, in_order, planes, tuple(doubts)), _by_plane(head, naming, planes)
+
+
+def _find_planes(head: Columns, naming: Naming, expected: int | None) -> Planes:
     columns = tuple(name for name in naming.plane if np.isfinite(head[name]).any())
     numbers = np.empty((0, 0))
     if columns:
         rows = np.column_stack([head[name] for name in columns]).astype(float)
         numbers, counts = np.unique(rows[np.isfinite(rows).all(axis=1)], axis=0, return_counts=True)
         numbers = numbers[counts > 0.01 * counts.max(initial=0)]
-    if not MIN_PLANES <= len(numbers) <= MAX_PLANES:
-        columns, numbers = (), np.empty((0, 0))
-    events = Events(event, in_order, columns, numbers)
+    if expected is None and naming.directions:
+        expected = max(len(_levels(head, naming)), len(numbers) * (len(numbers) <= MAX_PLANES))
+    fewest, most = (2, 2) if expected == 2 else (MIN_PLANES, MAX_PLANES)
+    if fewest <= len(numbers) <= most:
+        return Planes(columns, numbers, fewest)
+    return Planes((), np.empty((0, 0)), fewest)
 
-    planes = events.planes_of(head) if columns else np.zeros(len(head[event]), int)
-    values = [np.full((planes.max() + 1, np.bincount(planes + 1).max()), np.nan) for _ in "xyz"]
+
+def _levels(head: Columns, naming: Naming) -> np.ndarray:
+    return levels_among(head[naming.z_of_x[0]]) if naming.z_of_x[0] else np.empty(0)
+
+
+def _layers(head: Columns, naming: Naming, planes: Planes) -> np.ndarray:
+    """A number for each row that tells its plane, and a plane's x strips from its y strips."""
+    plane = np.zeros(len(head[naming.x[0]]), int)
+    if planes.columns:
+        plane = planes.of(head) + 1
+    elif len(levels := _levels(head, naming)):
+        plane = np.digitize(head[str(naming.z_of_x[0])], (levels[1:] + levels[:-1]) / 2)
+    return 2 * plane + np.isnan(head[naming.x[0]])
+
+
+def _by_plane(head: Columns, naming: Naming, planes: Planes) -> list[np.ndarray]:
+    of_row = planes.of(head) if planes.columns else np.zeros(len(head[naming.x[0]]), int)
+    values = [np.full((of_row.max() + 1, np.bincount(of_row + 1).max()), np.nan) for _ in "xyz"]
     for padded, name in zip(values, (*naming.x, *naming.y, *naming.z_of_x), strict=True):
         for plane, row in enumerate(padded if name else ()):
-            own = head[str(name)][planes == plane]
+            own = head[str(name)][of_row == plane]
             row[: len(own)] = own
-    return events, values
+    return values
 
 
-def _in_order(events: np.ndarray) -> bool:
-    """Whether each event's rows are together. Numbers may start again, as in a second run."""
-    first = starts(events)
-    sizes = np.bincount(np.cumsum(first) - 1)
-    _, which, repeats = np.unique(events[first], return_inverse=True, return_counts=True)
-    pieces = sizes[repeats[which] > 1]
-    too_short = [np.mean(group < MIN_PLANES) > 0.5 for group in (sizes, pieces) if len(group)]
-    return not any(too_short)
-
-
-def _check_tracks(label: str, sizes: np.ndarray) -> None:
-    full = np.count_nonzero(sizes >= MIN_PLANES)
-    if full < min(_FEWEST_TRACKS, len(sizes) / 2):
+def _check_tracks(label: str, sizes: np.ndarray, fewest: int) -> None:
+    full = np.count_nonzero(sizes >= fewest)
+    if full < min(FEWEST_TRACKS, len(sizes) / 2):
         raise InputError(
             f"{label} has one row a hit, but of {len(sizes):,} events {np.sum(sizes == 1):,} have "
-            f"a single hit, and only {full:,} the four or more that make a track on both sides. "
-            "No image can be made. Record muons that cross all the planes."
+            f"a single hit, and only {full:,} the {fewest} or more that make a track on both "
+            "sides. No image can be made. Record muons that cross all the planes or, with two "
+            "planes, each muon's direction on both."
         )
-
-
-def place_hits(
-    muon: np.ndarray, plane: np.ndarray, points: np.ndarray, planes: np.ndarray, muons: int
-) -> tuple[np.ndarray, np.ndarray, Crowd | None, Counter[str]]:
-    """Positions and heights as in `Hits`, from hits whose `points` are (x, y, z of x, z of y).
-
-    A plane with several hits is left empty, and they go in the crowd.
-    """
-    shape = (len(planes), 2, muons)
-    positions = np.full(shape, np.nan, np.float32)
-    heights = np.broadcast_to(planes.astype(np.float32)[:, None, None], shape).copy()
-    measured = np.isfinite(points[:2]) & (plane >= 0)
-    crowded = np.zeros(len(muon), bool)
-    for axis in range(2):  # a strip's row has only one of x and y
-        rows = np.flatnonzero(measured[axis])
-        slots = (2 * plane[rows] + axis) * muons + muon[rows]
-        alone = np.bincount(slots)[slots] == 1
-        crowded[rows[~alone]] = True
-        positions.ravel()[slots[alone]] = points[axis, rows[alone]]
-        heights.ravel()[slots[alone]] = points[2 + axis, rows[alone]]
-    paired = crowded & measured.all(axis=0)
-    crowd = Crowd(muon[paired], plane[paired], points[:, paired]) if paired.any() else None
-    ignored = Counter(
-        {
-            "on no plane": int(np.count_nonzero(plane < 0)),
-            "sharing a plane with others": int(np.count_nonzero(crowded & ~paired)),
-        }
-    )
-    return positions, heights, crowd, +ignored

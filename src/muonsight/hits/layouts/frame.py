@@ -12,6 +12,8 @@ from muonsight.scene.hit_format import MM_PER_UNIT
 
 _NINES = np.outer([-1, 1], [99, 999, 9999, 99999, 999999]).ravel()
 _ROUND_MARKS = (0, -1, -100, -1000, -10000)
+_LEVELS_APART = 0.01  # of the rig's depth: a smaller step in z is within one plane
+_RARE_LEVEL = 0.05  # of the fullest level's hits: fewer are strays
 _SHIFTED_SLACK = 0.1  # of a plane's reach: with the origin free, only a close match counts
 _FILLED = (0.85, 1.15)  # how far hits reach, over how far the planes do, if they fill them
 TOO_NARROW = 0.125  # hits that reach less far could as well be in the next larger unit
@@ -35,6 +37,16 @@ def are_levels(values: np.ndarray) -> bool:
     spans = sorted(tuple(np.quantile(plane, [0.25, 0.75])) for plane in filled if len(plane))
     low, high = np.array(spans).reshape(-1, 2).T
     return len(spans) > 1 and bool((low[1:] - high[:-1] > (high - low)[1:] / 2).all())
+
+
+def levels_among(z: np.ndarray) -> np.ndarray:
+    """The heights at which hits with no plane number gather, from the top down."""
+    z = np.sort(z[np.isfinite(z)])[::-1]
+    if not len(z):
+        return z
+    groups = np.split(z, np.flatnonzero(-np.diff(z) > _LEVELS_APART * np.ptp(z)) + 1)
+    most = max(map(len, groups))
+    return np.array([np.median(group) for group in groups if len(group) > _RARE_LEVEL * most])
 
 
 def spacing_shares(values: np.ndarray) -> np.ndarray:
@@ -66,7 +78,8 @@ def find_sentinels(x: np.ndarray, y: np.ndarray) -> tuple[float, ...]:
         stands_out = count > 4 * chance and 4 * paired > count
         if mark in _ROUND_MARKS:  # a beam may really start at the origin
             stands_out &= bool(((x == mark).mean(axis=-1) < 0.6).all())
-        if stands_out or (count and mark in _NINES and abs(mark) > 99 and chance < 3):
+        is_odd = paired or count > 3 or (count and not others.min() < mark < others.max())
+        if stands_out or (is_odd and mark in _NINES and abs(mark) > 99 and chance < 3):
             found.append(float(mark))
     return tuple(found)
 
@@ -116,7 +129,8 @@ def frame_from_depths(
     def share_on_planes(frame: Frame) -> float:
         planes = detector.plane_at(z * frame.scale * frame.up)
         counts = np.bincount(planes[planes >= 0], minlength=len(detector.planes))
-        return float(counts.sum() / len(z)) if np.count_nonzero(counts) >= MIN_PLANES else 0.0
+        enough = np.count_nonzero(counts) >= min(MIN_PLANES, len(counts))
+        return float(counts.sum() / len(z)) if enough else 0.0
 
     options = product([unit] if unit else MM_PER_UNIT, [up] if up else [1.0, -1.0])
     best = max((Frame(name, sign) for name, sign in options), key=share_on_planes)

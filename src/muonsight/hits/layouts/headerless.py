@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from muonsight.hits.formats.source import Source
+from muonsight.hits.formats.source import MOST_UNNAMED, Source
 from muonsight.hits.layouts.frame import are_levels, spacing_shares
 from muonsight.hits.remarks import lines_to_add
 from muonsight.runtime.errors import InputError
@@ -38,7 +38,7 @@ def guess_names(source: Source, planes: int | None) -> tuple[str, ...]:
     """The one usual order of columns in which the rows are tracks through `planes` planes."""
     width, fitting = len(source.names), []
     counts = [planes] if planes else range(min(width // 2, MAX_PLANES), MIN_PLANES - 1, -1)
-    if width <= 4 * MAX_PLANES + 16:
+    if width <= MOST_UNNAMED and planes != 2:
         values = np.array([*source.head(source.names, _ROWS_JUDGED).values()])
         for axes, count in ((axes, count) for axes in (3, 2) for count in counts):
             fitting = [o for o in _orders(width, count, axes) if _holds_tracks(values[o])]
@@ -46,14 +46,45 @@ def guess_names(source: Source, planes: int | None) -> tuple[str, ...]:
                 break
     if len(fitting) == 1:
         return _names(fitting[0], width)
-    count = planes or max(width // 3, MIN_PLANES)
-    usual = [*fitting, *_orders(width, count, 3), *_orders(width, count, 2)]
-    example = _names(usual[0], width) if usual else ("event", "plane", "x", "y", "z")
+    example = _names(fitting[0], width) if fitting else _example(source, planes)
+    if not example:
+        raise InputError(
+            f"{source.label} has no header, and its {width} columns cannot be hits"
+            f"{f' on {planes} planes' if planes else ''}. A row needs x and y on each of four or "
+            "more planes, or a position and a direction on two, or one hit with its event's "
+            "number. Points of closest approach are not enough: give the hits that they came from."
+        )
     raise InputError(
         f"{source.label} has no header, and its numbers do not settle what its {width} columns "
         f'are. Name them in the scene, with "{SKIP}" for one to skip, for example:'
         + lines_to_add(columns=example)
     )
+
+
+def _example(source: Source, planes: int | None) -> tuple[str, ...]:
+    """A name for each column, in a usual layout that the table could have, if there is one."""
+    width = len(source.names)
+    if width > MOST_UNNAMED:
+        return ()
+    head = source.head(source.names[:_MOST_LEADING], _ROWS_JUDGED).values()
+    counting = [i for i, values in enumerate(head) if len(values) > 1 and _counts_events(values)]
+    along = ["x", "y", "z", *(["px", "py", "pz"] if planes == 2 else [])]
+    if counting:
+        options = [[*[SKIP] * counting[0], "event", *plane, *along] for plane in (["plane"], [])]
+    elif planes == 2:
+        options = [[f"{name}{plane}" for plane in (0, 1) for name in along]]
+        options.append([f"{n}{plane}" for plane in (0, 1) for n in ("x", "y", "theta", "phi")])
+    else:
+        count = planes or max(min(width // 3, MAX_PLANES), MIN_PLANES)
+        options = [[f"{a}{p}" for p in range(count) for a in axes] for axes in ("xyz", "xy")]
+    names = next((names for names in options if len(names) <= width), None)
+    return (*names, *[SKIP] * (width - len(names))) if names else ()
+
+
+def _counts_events(values: np.ndarray) -> bool:
+    """Whether whole numbers each stay for a few rows."""
+    steps = np.diff(values)
+    return bool((values % 1 == 0).all() and np.mean(steps == 0) > 0.3 and (steps > 0).any())
 
 
 def _orders(width: int, planes: int, axes: int) -> Iterator[np.ndarray]:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from muonsight.hits.formats.source import Source
+from muonsight.hits.layouts.directions import DirectionColumns, direction_columns
 from muonsight.hits.layouts.spelling import Family, bare, column, families_of, matching
 from muonsight.hits.remarks import lines_to_add
 from muonsight.runtime.errors import InputError
@@ -12,8 +13,8 @@ from muonsight.scene.detector import MIN_PLANES
 from muonsight.scene.hit_format import SKIP, HitFormat, Names
 
 _NOT_A_POSITION = re.compile(
-    r"err|sig|unc|resid|dir|mom|slope|ang|theta|cos|size|width|charge|adc|time|edep"
-    r"|(^|[_#])[pdtvuenqsz]_?@|@_?[pz]($|[_#])"
+    r"err|sig|unc|resid|dir|mom|slope|ang|theta|cos|size|width|charge|adc|time|edep|poca"
+    r"|(^|[_#])([pdtvuenqszc]|tan)_?@|@_?[pz]($|[_#])"
 )
 _LAST_RESORTS = ("pad|strip|chan|loc|raw|vert|vt|prim|init", "tru|gen|mc|sim|fit")  # worst first
 _EVENT = re.compile(r"(i|f|n)?(event|evt|ev|entry|trigger|muon)(id|no|nr|nb|num|number|index|n)?")
@@ -33,11 +34,20 @@ class Naming:
     z_of_y: tuple[str | None, ...]
     event: str | None = None  # only where a row is a hit
     plane: tuple[str, ...] = ()
+    directions: tuple[DirectionColumns, ...] = ()  # they count only if there are two planes
 
     @property
     def lengths(self) -> list[str]:
         names = (*self.x, *self.y, *self.z_of_x, *self.z_of_y)
         return list(dict.fromkeys(filter(None, names)))
+
+    def rank(self, planes: int | None) -> int:
+        """Lower for the layout to prefer, where a file could be read in several."""
+        if self.event:
+            return 1 if self.plane and planes != 2 else 3
+        if len(self.x) == 2:
+            return 2 if planes in (2, None) else 4
+        return 4 if planes == 2 else 0
 
     def __str__(self) -> str:
         def span(names: Sequence[str | None]) -> str:
@@ -50,21 +60,32 @@ class Naming:
         return f"one row a muon, {len(self.x)} planes ({columns})"
 
 
-def find_naming(source: Source, stated: HitFormat, axes: str) -> Naming | None:
-    """The columns of hits, if there are any. `axes` are the file's letters for x, y and z."""
+def find_naming(source: Source, stated: HitFormat, axes: str, planes: int | None) -> Naming | None:
+    """The columns of hits, if there are any.
+
+    `axes` are the file's letters for x, y and z, and `planes` is how many the scene has, if known.
+    """
+    families = families_of([name for name in source.names if name not in source.repeated])
+
+    def with_directions(naming: Naming) -> Naming:
+        if len(naming.x) > 2:
+            return naming
+        columns = direction_columns(source, stated, families, axes, len(naming.x))
+        return replace(naming, directions=columns)
+
     if stated.x:
-        return _stated_naming(source, stated)
-    families = families_of(source.names)
+        return with_directions(_stated_naming(source, stated))
     found = {
-        stem: naming
+        stem: with_directions(naming)
         for stem in families
         if not _NOT_A_POSITION.search(stem)
         and (naming := _family_naming(source, stated, families, stem, axes))
     }
+    found = {stem: n for stem, n in found.items() if len(n.x) != 2 or n.directions}
 
-    def rank(stem: str) -> tuple[bool, ...]:
+    def rank(stem: str) -> tuple[int, ...]:
         doubts = (bool(re.search(words, stem)) for words in _LAST_RESORTS)
-        return bool(found[stem].event), *doubts, bare(stem) != "@"
+        return found[stem].rank(planes), *doubts, bare(stem) != "@"
 
     best = [found[stem] for stem in found if rank(stem) == min(map(rank, found))]
     if len(best) > 1:
@@ -84,7 +105,8 @@ def _family_naming(
         event = _event(source, stated)
         z = (next(iter(zs.values()), None),)
         return Naming((*xs.values(),), (*ys.values(),), z, z, *event) if event else None
-    if max(len(xs), len(ys)) < MIN_PLANES or min(len(xs), len(ys)) < 2:
+    counts = {len(xs), len(ys)}
+    if counts != {2} and (max(counts) < MIN_PLANES or min(counts) < 2):
         return None
     if len(xs) != len(ys):
         more, fewer, axis = (xs, ys, axes[1]) if len(xs) > len(ys) else (ys, xs, axes[0])

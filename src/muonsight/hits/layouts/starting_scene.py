@@ -1,22 +1,28 @@
 """A first scene for a file that comes without one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from muonsight.hits.layouts.contents import Contents, Head, OtherAxisError, examine
-from muonsight.hits.layouts.frame import spacing_shares
+from muonsight.hits.layouts.frame import levels_among, spacing_shares
+from muonsight.hits.layouts.strips import (
+    MOST_STRIPS,
+    grid_steps,
+    look_like_numbers,
+    refusal_without_a_scene,
+)
 from muonsight.runtime.errors import InputError
 from muonsight.scene.detector import MIN_PLANES, Detector
+from muonsight.scene.fields import MAX_LENGTH
 from muonsight.scene.files import checked
 from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat
 
 # The unit of a rig's depth, or of its width, is the first in which it is at least this many.
 _DEPTH_UNITS = {"um": 20_000, "mm": 200, "cm": 20, "m": 0}
 _WIDTH_UNITS = {"um": 10_000, "mm": 20, "cm": 5, "m": 0}
-_LEVELS_APART = 0.01  # of the rig's depth: a smaller step in z is within one plane
 _CENTRED = 0.03  # of the width: hits that are centred this well are taken to be on the axis
 
 
@@ -31,9 +37,10 @@ def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingSce
     """Fill in what the `given` settings, from the scene called `label`, leave out."""
     detector, stated, remarks = dict(given.get("detector", {})), dict(given.get("hits", {})), []
 
-    planes = None
-    if "planes" in detector:
-        planes = len(checked(Detector, {"size": (1, 1)} | detector, f"{label}: [detector]").planes)
+    stand_ins = {"planes": (0, MAX_LENGTH), "size": (MAX_LENGTH, MAX_LENGTH)}
+    known = {key: detector[key] for key in ("planes", "pitch") if key in detector}
+    rig = checked(Detector, stand_ins | known, f"{label}: [detector]")
+    planes = len(rig.planes) if "planes" in detector else None
     hit_format = checked(HitFormat, stated, f"{label}: [hits]")
     try:
         contents, head = examine(table, hit_format, planes)
@@ -51,10 +58,13 @@ def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingSce
     signs = hit_format.signs
     low, high = np.nanquantile(head.across(signs), [0.001, 0.999], axis=1)
     levels = _levels(contents, head)
+    numbers_strips = _numbers_strips(contents, head, hit_format, rig)
     unit = contents.unit
     if unit is None and levels is not None and "planes" in detector:
         ratio = np.ptp(detector["planes"]) / np.ptp(levels)
         unit = min(MM_PER_UNIT, key=lambda name: abs(math.log(MM_PER_UNIT[name] / ratio)))
+    elif unit is None and levels is None and numbers_strips:
+        unit = "mm"
     elif unit is None:
         length, units = (
             (max(high - low), _WIDTH_UNITS) if levels is None else (np.ptp(levels), _DEPTH_UNITS)
@@ -66,18 +76,30 @@ def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingSce
         )
     stated["unit"], scale = unit, MM_PER_UNIT[unit]
 
+    if numbers_strips:
+        across = head.across(np.ones(2))
+        first = hit_format.first_strip
+        first = float(np.nanmin(across[across >= 0]) >= 1) if first is None else first
+        size = (np.ceil(np.nanquantile(across, 0.9995, axis=1)) - first + 1) * rig.pitches
+        stated["first_strip"], outline = first, {"size": size.round(6).tolist()}
+        remarks.append("x and y number the strips. Check `first_strip`, and the planes' `size`.")
+    else:
+        if not rig.pitch and look_like_numbers(head.across(np.ones(2))):
+            stated["strips"] = False
+        outline = _outline(scale * low, scale * high)
+
     has_heights = levels is not None or "planes" in detector
     if levels is not None:
         detector.setdefault("planes", [round(float(z), 2) for z in signs[2] * scale * levels])
     elif not has_heights:
-        detector["planes"] = (scale * max(high - low) * _proportions(contents, head)).tolist()
+        detector["planes"] = (max(outline["size"]) * _proportions(contents, head)).tolist()
         shares = ", ".join(f"{1 - z / max(detector['planes']):.3f}" for z in detector["planes"])
         remarks.append(
             f"The file has no heights: give them in mm as `planes`, or with --planes. The tracks "
             f"put the planes at {shares} of the way from the first to the last."
         )
     if "size" not in detector:
-        detector |= _outline(scale * low, scale * high)
+        detector |= outline
     if levels is not None and signs[2] * levels[0] < signs[2] * levels[-1]:
         remarks.append(
             "z rises with the plane number. Muons are taken to travel towards lower z; if they go "
@@ -86,28 +108,36 @@ def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingSce
     return StartingScene(given | {"detector": detector, "hits": stated}, remarks, has_heights)
 
 
+def _numbers_strips(contents: Contents, head: Head, stated: HitFormat, rig: Detector) -> bool:
+    """Whether x and y are strips' numbers. Nothing in the hits tells how wide a strip is."""
+    told = stated.numbers_strips
+    if told is None:
+        told = not contents.names_its_unit and look_like_numbers(head.across(np.ones(2)))
+        if not rig.pitch and stated.unit:
+            return False
+    if told and not rig.pitch:
+        raise refusal_without_a_scene(contents.source.label)
+    return told
+
+
 def _levels(contents: Contents, head: Head) -> np.ndarray | None:
     """Each plane's z. Hits with no plane number are grouped by z, from the top down."""
     if len(head.z) > 1:
         levels = head.levels
         return levels if levels is not None and np.isfinite(levels).all() else None
-    z = np.sort(head.z[np.isfinite(head.z)])[::-1]
-    groups = (
-        np.split(z, np.flatnonzero(-np.diff(z) > _LEVELS_APART * np.ptp(z)) + 1) if len(z) else []
-    )
-    groups = [group for group in groups if len(group) > 0.2 * max(map(len, groups))]
-    if len(groups) < MIN_PLANES:
+    levels = levels_among(head.z)
+    if len(levels) < (contents.events.planes.fewest if contents.events else MIN_PLANES):
         raise InputError(
             f"{contents.source.label}: neither plane numbers nor heights sort its hits into four "
             "or more planes. Name the column as `plane` under [hits], and pass it with --scene."
         )
-    return np.array([np.median(group) for group in groups])
+    return levels
 
 
 def _proportions(contents: Contents, head: Head) -> np.ndarray:
     """The planes' heights from 1 down to 0, by the spacing that keeps the tracks straight."""
     shares = spacing_shares(np.concatenate([head.x, head.y], axis=1))
-    if contents.events or not ((shares > 0) & (shares < 1)).all():
+    if contents.events or not len(shares) or not ((shares > 0) & (shares < 1)).all():
         raise InputError(
             f"{contents.source.label} has {contents.naming}, but not a height for each plane. "
             "Give them in mm, in the order of the file's plane numbers, with --planes."
@@ -124,5 +154,33 @@ def _outline(low: np.ndarray, high: np.ndarray) -> dict[str, list[float]]:
         abs(high + low) / 2 < _CENTRED * width, 0, np.round((high + low) / 2 / step) * step
     )
     size = np.ceil(np.maximum(2 * np.maximum(high - center, center - low), width) / step) * step
+    return _outline_keys(size, center)
+
+
+def with_strips(
+    start: StartingScene, positions: np.ndarray, given: dict[str, Any]
+) -> StartingScene:
+    """Add the pitch of the strips, if the first hits' `positions` are the middles of any.
+
+    A `resolution` that is `given` alone may already stand for the strips, and is left to do so.
+    """
+    detector, own = start.settings["detector"], given.get("detector", {})
+    steps = grid_steps(positions)
+    on_strips = (steps * MOST_STRIPS > detector["size"]).all()
+    if not on_strips or "first_strip" in start.settings["hits"] or "resolution" in own:
+        return start
+    x, y = pitches = np.array([float(f"{step:.5g}") for step in steps])
+    detector = {**detector, "pitch": own.get("pitch", float(x) if x == y else pitches.tolist())}
+    if "size" not in own:
+        across = positions.swapaxes(0, 1).reshape(2, -1).astype(float)
+        first, last = np.nanquantile(across, [0.0005, 0.9995], axis=1, method="nearest")
+        size = (np.round((last - first) / pitches) + 1) * pitches
+        center = (first + (size - pitches) / 2).round(3) + 0
+        detector = {key: value for key, value in detector.items() if key != "center"}
+        detector |= _outline_keys(size, center)
+    return replace(start, settings=start.settings | {"detector": detector})
+
+
+def _outline_keys(size: np.ndarray, center: np.ndarray) -> dict[str, list[float]]:
     outline = {"size": size.round(6).tolist()}
     return outline | {"center": center.round(6).tolist()} if center.any() else outline
