@@ -1,6 +1,9 @@
 import os
+import re
 import subprocess
 import sys
+
+import pytest
 
 SMALL_KERNEL = """
 import logging, numpy
@@ -20,7 +23,18 @@ def notes(cache_folder):
 
 def test_only_the_first_run_compiles_and_it_says_so(tmp_path):
     assert notes(tmp_path).count("Compiling") == 1
-    assert list(tmp_path.rglob("*.nbi"))
+    (folder,) = tmp_path.iterdir()  # named by a hash of the source, so that no edit is missed
+    assert re.fullmatch("[0-9a-f]{16}", folder.name)
+    assert list(folder.rglob("*.nbi"))
+    assert not notes(tmp_path)
+
+
+@pytest.mark.parametrize(("ending", "kept"), [("nbi", 0), ("nbc", 0.5)])
+def test_a_cache_that_was_cut_short_is_rebuilt(tmp_path, ending, kept):
+    notes(tmp_path)
+    for file in tmp_path.rglob(f"*.{ending}"):
+        os.truncate(file, int(kept * file.stat().st_size))
+    assert notes(tmp_path).count("Compiling") == 1
     assert not notes(tmp_path)
 
 

@@ -50,16 +50,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _tune_process() -> None:
-    """Settings for a process that runs one command. Together they nearly halve a small job."""
+    """Settings for a process that runs one command."""
     # Our matrices are tiny, and BLAS's idle threads would spin on the cores that kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make a million lasting objects, which the collector would search again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    from numba.core import entrypoints
-
-    # Numba would import every installed extension, such as uproot's awkward. No kernel uses one.
-    entrypoints._already_initialized = True
 
 
 def _fail(message: str) -> int:

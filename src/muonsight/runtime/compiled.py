@@ -6,15 +6,16 @@ reference counting, whose atomic operations would otherwise cost more than the p
 
 import hashlib
 import tempfile
+import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.registry import cpu_target
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
 
 from muonsight.runtime.feedback import log
@@ -25,8 +26,9 @@ _OPTIONS = {
     "error_model": "numpy",
     # Everything but "nnan" and "ninf": a missing hit is a NaN, and a missed solid is at infinity.
     "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
-    "_nrt": False,
+    "_nrt": False,  # Numba documents this, despite its name, under `register_jitable`
 }
+_first_call, _warm = threading.Lock(), threading.Event()
 
 
 def inline(function: Function) -> Function:
@@ -45,9 +47,32 @@ def kernel(function: Function) -> Function:
     users_folder, folder = numba.config.CACHE_DIR, _cache_folder()
     numba.config.CACHE_DIR = folder
     try:
-        return cast(Function, numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+
+    @wraps(compiled, updated=())
+    def call(*arguments: Any, **named: Any) -> Any:
+        if _warm.is_set():
+            return _mending_the_cache(compiled, arguments, named)
+        # Numba fills its tables on first use, and a second thread could find them half full.
+        with _first_call:
+            result = _mending_the_cache(compiled, arguments, named)
+            _warm.set()
+            return result
+
+    overload(call, jit_options=_OPTIONS, strict=False)(lambda *_, **__: function)  # for kernels
+    return cast(Function, call)
+
+
+def _mending_the_cache(compiled: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    """A crash or a full disk can cut a cached file short. The kernel then never started."""
+    try:
+        return compiled(*arguments, **named)
+    except (EOFError, UnpicklingError):
+        for index in Path(_cache_folder()).rglob("*.nbi"):
+            index.unlink(missing_ok=True)
+        return compiled(*arguments, **named)
 
 
 @cache
@@ -93,5 +118,3 @@ class _Announcer(event.Listener):
 
 
 event.register("numba:compile", _Announcer())
-# Numba fills its tables on first use, and threads that get there together can find them half full.
-cpu_target.target_context.refresh()
