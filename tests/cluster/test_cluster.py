@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+import time
 from contextlib import contextmanager
 
 import numpy as np
@@ -79,6 +80,17 @@ def losing_a_worker(client, task, after):
 def test_simulate_gives_the_same_hits_though_a_worker_dies(client, hits):
     with losing_a_worker(client, "Simulating", after=3):
         assert muonsight.simulate(SCENE, muons=len(hits), client=client).equals(hits)
+
+
+def test_losing_the_last_worker_is_said(client, workers, monkeypatch):
+    results = workers.map(abs, range(100))
+    assert next(results) == 0
+    client.cluster.scale(0)
+    monkeypatch.setattr(cluster, "_PATIENCE", 0.5)
+    with pytest.raises(muonsight.InputError, match="lost them all"):
+        for _ in results:
+            while client.nthreads():
+                time.sleep(0.05)
 
 
 def test_one_pass_images_are_the_same(client, hits):

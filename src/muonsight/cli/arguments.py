@@ -47,5 +47,5 @@ def add_background(parser: argparse.ArgumentParser) -> None:
 
 def add_scheduler(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--scheduler", metavar="ADDRESS", help="run on a Dask cluster, as in tcp://HOST:8786"
+        "--scheduler", metavar="ADDRESS", help="run on a Dask cluster, as in tls://HOST:8786"
     )

@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 ClientLike: TypeAlias = "Client | str | None"  # a client, or the address of its scheduler
 
-_PATIENCE = 10  # seconds to wait for the scheduler, and for its first worker
+_PATIENCE = 10  # seconds to wait for the scheduler, and for a worker when it has none
 # Hits travel inside their tasks on purpose: the scheduler can then repeat a lost one.
 _SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1 GB"}
 
@@ -34,8 +34,8 @@ class Cluster:
         while not (workers := self.client.nthreads()):
             if time.monotonic() > deadline:
                 raise InputError(
-                    f"the Dask scheduler has no workers. Start some with: "
-                    f"dask worker {self.client.scheduler.address}"
+                    "the Dask scheduler has no workers, or has lost them all. Start some with "
+                    f"`dask worker {self.client.scheduler.address}`, and run again."
                 )
             time.sleep(0.1)
         return workers
@@ -46,7 +46,17 @@ class Cluster:
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`. It sends only a few items ahead, so memory stays bounded."""
         ahead = 2 * sum(self.workers().values())
-        return in_order((self.submit(work, item) for item in items), ahead)
+        return in_order((self.submit(work, item) for item in items), ahead, self._result)
+
+    def _result(self, future: "Future[Result]") -> Result:
+        """Dask itself would wait for ever, and in silence, once the last worker has died."""
+        while True:
+            try:
+                return future.result(timeout=_PATIENCE)
+            except TimeoutError:
+                if future.status == "error":  # the task's own
+                    return future.result()
+                self.workers()
 
 
 @contextmanager
@@ -81,10 +91,11 @@ def _connect(address: str) -> "Client":
 
     try:
         return Client(address, timeout=_PATIENCE, set_as_default=False)
-    except (OSError, ValueError):
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
-            f"no Dask scheduler answers at {address!r}. Start one with `dask scheduler`, and give "
-            "the address that it prints, as tcp://HOST:PORT."
+            f"no Dask scheduler accepts a connection at {address!r} ({str(error).rstrip('.')}). "
+            "Give the address that `dask scheduler` prints, as tls://HOST:PORT, and set the same "
+            "keys here as there: see docs/clusters.md."
         ) from None
 
 

@@ -3,14 +3,13 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ContextDecorator
 from contextvars import copy_context
 from itertools import chain, islice, pairwise, takewhile
 from typing import Any, TypeVar
 
 import numba
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
@@ -27,9 +26,6 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
 
     The threads take turns to draw an item, so that each works on what is in its own cache.
     """
-    # Once it has freed a block this large, glibc reuses each batch's memory. Until then it hands
-    # it back to the system and faults it in again, which adds a tenth to a pass.
-    np.empty(30 * 2**20, np.uint8)
     threads, source, context = thread_count(), iter(items), copy_context()
     if threads == 1:
         yield from map(work, source)
@@ -47,21 +43,22 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
     first.set()
     turns = pairwise(chain([first], iter(threading.Event, None)))
     try:
-        results = in_order((pool.submit(draw_and_work, *pair) for pair in turns), 2 * threads)
+        futures = (pool.submit(draw_and_work, *pair) for pair in turns)
+        results = in_order(futures, 2 * threads, Future.result)
         yield from chain.from_iterable(takewhile(bool, results))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
+def in_order(futures: Iterable[Any], ahead: int, wait: Callable[[Any], Any]) -> Iterator[Any]:
     """The results of futures that start as they are drawn, with so many drawn in advance."""
     running: deque[Any] = deque()
     for future in futures:
         running.append(future)
         if len(running) > ahead:
-            yield running.popleft().result()
+            yield wait(running.popleft())
     while running:
-        yield running.popleft().result()
+        yield wait(running.popleft())
 
 
 class Team:
