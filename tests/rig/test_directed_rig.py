@@ -85,3 +85,11 @@ def test_a_hole_shows_in_an_image_from_inspect_s_scene(tmp_path):
     thin = plan < (plan.median() + plan.min()) / 2
     middle = [float((thin * plan[axis]).sum() / thin.sum()) for axis in "xy"]
     assert middle == pytest.approx([100, -50], abs=15)
+
+
+def test_align_s_errors_are_as_wide_as_its_answers_scatter():
+    scene = scene_of(ENDS, resolution=0.2, angular_resolution=1)
+    hits = muonsight.simulate(scene, muons=40_000)
+    rigs = [muonsight.align(part, scene) for part in hits.iter_slices(800)]
+    pulls = [rig.motions[0, [0, 1, 3]] / rig.errors[0, [0, 1, 3]] for rig in rigs]
+    assert np.std(pulls) == pytest.approx(1, abs=0.17)

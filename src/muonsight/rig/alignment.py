@@ -99,7 +99,8 @@ def _fit(sample: Sample, unseen: dict[int, int]) -> tuple[Alignment, bool]:
         levers[0, X, :count] = levers[1, Y, :count] = 1
         levers[:, Z, :count] = slopes[:, None]
         levers[0, TURN], levers[1, TURN] = -points[1], points[0]
-        gradient = by_plane @ ((levers * pulls[:, None]).sum(axis=0) @ weights).ravel()
+        scores = (levers * pulls[:, None]).sum(axis=0).reshape(4 * len(owners), -1) * weights
+        gradient = by_plane @ scores.sum(axis=1)
         flat = levers.reshape(2, 4 * len(owners), -1)
         normal = ((flat * weights) @ flat.swapaxes(1, 2) * np.tile(precision, (4, 4))).sum(0)
         normal = by_plane @ normal @ by_plane.T
@@ -115,6 +116,11 @@ def _fit(sample: Sample, unseen: dict[int, int]) -> tuple[Alignment, bool]:
 
     covariance = free @ np.linalg.inv(information) @ free.T
 
+    # The weights yield to the motions too, which leaves the cost flatter than `information` says.
+    spread = free.T @ by_plane @ (scores @ scores.T) @ by_plane.T @ free
+    yielding = free @ np.linalg.inv(information - 2 * spread / (2 * len(owners) - 3))
+    variances = np.maximum((yielding @ spread @ yielding.T).diagonal(), covariance.diagonal())
+
     def matters(part: slice) -> bool:
         values = motions.ravel()[part]
         inverse = np.linalg.pinv(covariance[part, part], rtol=1e-13, hermitian=True)
@@ -125,7 +131,7 @@ def _fit(sample: Sample, unseen: dict[int, int]) -> tuple[Alignment, bool]:
 
     alignment = Alignment(
         motions,
-        np.sqrt(covariance.diagonal()).reshape(4, count),
+        np.sqrt(variances).reshape(4, count),
         matters(slice(None)),
         float(np.sqrt(np.linalg.eigvalsh(scatter).max())),
         replace(sample, points=points),
