@@ -188,6 +188,9 @@ def with_decimal_commas(separator):
 AS_SAVED = {
     "semicolons": CSV.replace(",", ";"),
     "tabs": CSV.replace(",", "\t"),
+    "tabs, and spaces in names": re.sub(r"(\d)", r" \1", HEADER).replace(",", "\t")
+    + "\n"
+    + BODY.replace(",", "\t"),
     "spaces": each_line(lambda line: line.replace(",", " ") + " "),
     "aligned": each_line(lambda line: "".join(f"{cell:>18}" for cell in line.split(","))),
     "space after comma": CSV.replace(",", ", "),

@@ -51,9 +51,7 @@ def find_dialect(label: str, lines: list[str]) -> Dialect:
         return stated
     content = [line for line in lines if _WORD.search(line) and not COMMENT.match(line)]
     judged = content[-_LINES_JUDGED:]
-    separator = max(
-        _SEPARATORS, key=lambda mark: sum(_numbers(cells_of(line, mark)) for line in judged)
-    )
+    separator = max(_SEPARATORS, key=lambda mark: sum(_votes(line, mark) for line in judged))
     rows = [cells for line in judged if _is_data(cells := cells_of(line, separator))]
     if not rows:
         error = NoRowsError if len(content) <= 1 else InputError
@@ -98,9 +96,20 @@ def _numbers(cells: list[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
 
 
+def _votes(line: str, separator: str) -> int:
+    """The numbers that a separator sets free. Those in a name such as `layer 0` do not count."""
+    cells = cells_of(line, separator)
+    numbers = _numbers(cells)
+    return numbers if separator != " " or 2 * numbers > _filled(cells) else 0
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(cell not in NO_NUMBER for cell in cells)
+
+
 def _is_data(cells: list[str]) -> bool:
     numbers = _numbers(cells)
-    return numbers >= 3 and 2 * numbers >= sum(cell not in NO_NUMBER for cell in cells)
+    return numbers >= 3 and 2 * numbers >= _filled(cells)
 
 
 def _header(above: list[str], separator: str, width: int) -> tuple[str | None, list[str]]:

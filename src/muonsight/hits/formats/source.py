@@ -12,6 +12,7 @@ from muonsight.runtime.table_files import Columns
 
 BATCH = 2**16
 MOST_UNNAMED = 144  # columns: x, y, z and one more for each of 32 planes, and a few besides
+_HUGE = 1e30  # programs write the largest float for "none"
 DAMAGED = "\0damaged"  # a batch's optional mask of the rows that could not be split into cells
 Places = Mapping[str, tuple[str, tuple[int, ...]]]  # each column's array, and index within a row
 
@@ -35,7 +36,7 @@ class Source:
             yield from self.read(list(dict.fromkeys(names)))
 
     def head(self, names: Sequence[str], rows: int) -> Columns:
-        """The first rows of some columns, as float64."""
+        """The first rows of some columns, made `tame`."""
         parts, count = [], 0
         for batch in self.batches(names):
             parts.append({name: batch[name][: rows - count] for name in names})
@@ -44,7 +45,7 @@ class Source:
                 break
         if not count:
             raise NoRowsError(f"{self.label} has column names but no rows of hits.")
-        return {name: np.concatenate([part[name] for part in parts], dtype=float) for name in names}
+        return {name: tame(np.concatenate([part[name] for part in parts])) for name in names}
 
     def renamed(self, names: Sequence[str]) -> "Source":
         """The same table, with a new name for each column."""
@@ -73,6 +74,12 @@ def explained(label: str) -> Iterator[None]:
             f"{label} cannot be read, and may be truncated or corrupt ({reason.rstrip('.')}). "
             "Copy or export it again."
         ) from error
+
+
+def tame(values: np.ndarray) -> np.ndarray:
+    """As float64, with NaN for what is too large to be meant."""
+    values = values.astype(float)
+    return np.where(abs(values) < _HUGE, values, np.nan)
 
 
 def numbered(count: int) -> tuple[str, ...]:

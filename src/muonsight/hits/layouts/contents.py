@@ -103,8 +103,8 @@ def examine(
         )
     sentinels = find_sentinels(x, y) if stated.missing is None else stated.missing
     for values in (x, y):
-        values[np.isin(values, sentinels) | np.isinf(values)] = np.nan
-    z[np.isnan(x) & np.isnan(y) | np.isinf(z)] = np.nan
+        values[np.isin(values, sentinels)] = np.nan
+    z[np.isnan(x) & np.isnan(y)] = np.nan
     if np.isnan(x).all() or np.isnan(y).all():
         raise InputError(f"{label}: {listed(naming.lengths, 4)} hold no numbers in the first rows.")
     if not stated.axes and not stated.x and not are_levels(z):

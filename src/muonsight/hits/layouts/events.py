@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.hits.formats.source import BATCH, DAMAGED, Source
+from muonsight.hits.formats.source import BATCH, DAMAGED, Source, tame
 from muonsight.hits.layouts.frame import levels_among
 from muonsight.hits.layouts.names import Naming
 from muonsight.hits.layouts.order import (
@@ -93,7 +93,7 @@ def study_events(
     planes = _find_planes(head, naming, expected)
     in_order = rows_are_together(source, head, keys, _layers(head, naming, planes), planes.fewest)
     if not in_order:
-        head = next(sorted_batches(source, keys, list(head)))
+        head = {n: tame(v) for n, v in next(sorted_batches(source, keys, list(head))).items()}
         planes = _find_planes(head, naming, expected)
     muon = np.cumsum(starts(head, keys)) - 1
     _check_tracks(source.label, np.bincount(muon), planes.fewest)

@@ -25,7 +25,7 @@ def starts(batch: Columns, keys: Sequence[str]) -> np.ndarray:
     first = np.zeros(len(batch[keys[0]]), bool)
     for numbers in (batch[key] for key in keys):
         numbered = np.flatnonzero(numbers == numbers)
-        first[numbered[1:]] |= np.diff(numbers[numbered]) != 0
+        first[numbered[1:]] |= numbers[numbered[1:]] != numbers[numbered[:-1]]
     first[:1] = True
     return first
 
@@ -59,7 +59,7 @@ def _never_falls(source: Source, name: str) -> bool:
     last = np.empty(0)
     for batch in source.batches([name]):
         numbers = np.r_[last, batch[name][batch[name] == batch[name]]]
-        if (np.diff(numbers) < 0).any():
+        if (numbers[1:] < numbers[:-1]).any():
             return False
         last = numbers[-1:]
     return True
