@@ -4,9 +4,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scattered_muons import KICK, Grid, p_beta, scatter
+from scattered_muons import KICK, Grid, Line, Muons, p_beta, scatter
+from scipy.interpolate import CubicHermiteSpline
+from scipy.ndimage import gaussian_filter
 
-from muonsight import image
+from muonsight import InputError, image
 
 GRID = Grid(count=4, voxel=40)
 MRAD2_PER_CM = 1e7  # in one rad²/mm
@@ -107,3 +109,79 @@ def test_mlsd_reaches_the_image_of_the_papers_em(phantom):
     assert ours[phantom > 20] == pytest.approx(expected[phantom > 20], rel=0.25)
     assert np.median(abs(ours / expected - 1)) < 0.15
     assert expected[phantom > 20] == pytest.approx(phantom[phantom > 20], rel=0.1)
+
+
+def most_probable_path(muons, heights):
+    """The cubic that joins both tracks at the volume's faces: (height, muon, x y z)."""
+    ends = [muons.after.at(-GRID.half), muons.before.at(GRID.half)]
+    slopes = [-muons.after.step, -muons.before.step]
+    return CubicHermiteSpline([-GRID.half, GRID.half], ends, slopes)(heights)
+
+
+def slow_mutea(muons, max_angle):
+    """Equations 10 to 12, on a path of many short steps. It returns λ and N."""
+    path = most_probable_path(muons, GRID.heights(800))
+    steps = np.linalg.norm(np.gradient(path, axis=0), axis=-1)
+    nearest = np.argmin(muons.before.distance(path) + muons.after.distance(path), axis=0)
+    kept = abs(muons.plane_angles).max(axis=1) * muons.to_3_gev <= max_angle
+    voxels, angles = GRID.number(path), muons.angle * muons.to_3_gev
+    sums, crossing = np.zeros((2, GRID.count**3 + 1))
+    for muon in np.flatnonzero(kept):
+        crossing[np.unique(voxels[:, muon])] += 1
+        voxel = voxels[nearest[muon], muon]
+        length = steps[voxels[:, muon] == voxel, muon].sum()
+        sums[voxel] += angles[muon] ** 2 / max(length, 0.1 * GRID.voxel)
+    return sums[:-1] / crossing[:-1] * MRAD2_PER_CM, crossing[:-1]
+
+
+def test_mutea_follows_equations_10_to_12(phantom):
+    muons, max_angle = scatter(GRID, phantom, 1500, reach=100), 0.012
+    expected, crossing = slow_mutea(muons, max_angle)
+    found = image(
+        muons.hits(), GRID.scene, method="mutea", max_angle=max_angle, smoothing=0, threshold=0
+    )
+    assert found["muons"].values.ravel() == pytest.approx(crossing, abs=2)
+    # A vertex within a step of a face may go to either voxel.
+    errors = abs(found["density"].values.ravel() / expected - 1)
+    assert np.count_nonzero(errors > 0.015) <= 4
+    assert found["density"].sum() == pytest.approx(expected.sum(), rel=0.01)
+
+
+@pytest.mark.parametrize(("height", "layer"), [(150, -1), (-150, 0)])
+def test_mutea_puts_a_scatter_beyond_the_volume_at_the_end_of_its_path(height, layer):
+    kink, straight = np.array([[0.01, 0, 0]]), np.array([[0, 0, -1.0]])
+    point = np.array([[20.0, 20, 0]])
+    muon = Muons(Line(point, straight), Line(point + kink * height, straight + kink), np.r_[3000.0])
+    expected = np.zeros(GRID.shape)
+    expected[2, 2, layer] = 0.01**2 / GRID.voxel * MRAD2_PER_CM
+    found = np.nan_to_num(density_of(muon, "mutea", smoothing=0))
+    assert found == pytest.approx(expected.ravel(), rel=1e-3)
+
+
+def test_poca_is_the_mean_square_angle_of_the_muons_that_pass_the_filter(muons):
+    kept = abs(muons.plane_angles).max(axis=1) * muons.to_3_gev <= 0.012
+    vertices, heights = muons.closest_approach(), GRID.heights(800)[:, None]
+    above = (heights > vertices[:, 2])[..., None]
+    crossed = GRID.number(np.where(above, muons.before.at(heights), muons.after.at(heights)))
+    squares = (muons.angle * muons.to_3_gev) ** 2 / GRID.voxel * MRAD2_PER_CM
+    expected = [
+        squares[kept & (GRID.number(vertices) == voxel)].sum()
+        / np.count_nonzero(kept & (crossed == voxel).any(axis=0))
+        for voxel in range(GRID.count**3)
+    ]
+    assert density_of(muons, "poca", max_angle=0.012) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("method", ["poca", "mutea"])
+def test_the_threshold_comes_before_the_smoothing(muons, method):
+    raw = image(muons.hits(), GRID.scene, method=method, smoothing=0, threshold=0)
+    density, weights = raw["density"].values, raw["muons"].values.astype(float)
+    bright = np.where(density < 0.2 * np.quantile(density, 0.999), 0, density)
+    expected = gaussian_filter(bright * weights, 1) / gaussian_filter(weights, 1)
+    found = density_of(muons, method, smoothing=1, threshold=0.2)
+    assert found == pytest.approx(expected.ravel(), rel=1e-4)
+
+
+def test_a_filter_that_leaves_no_muon_is_named(phantom):
+    with pytest.raises(InputError, match="bends by less than 1e-06 rad"):
+        density_of(scatter(GRID, phantom, 50, reach=50), "mutea", max_angle=1e-6)

@@ -12,7 +12,8 @@ from muonsight.imaging.classic.vertices import mutea_vertices, poca_vertices, ve
 from muonsight.imaging.result import MRAD2_PER_CM, Reconstruction, Settings
 from muonsight.rig.run import Run
 from muonsight.runtime.compiled import kernel
-from muonsight.tracking.curves import curve_columns, to_blocks
+from muonsight.runtime.errors import InputError
+from muonsight.tracking.curves import NOWHERE, curve_columns, to_blocks
 from muonsight.tracking.tracks import Tracks
 
 _BRIGHT = 0.999  # the quantile that a threshold is a share of; the maximum is too noisy
@@ -49,11 +50,13 @@ def _scattering_density(
     lattice = lattice_for(volume)
 
     def deposit(tracks: Tracks, crossings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        blocks = to_blocks(curve_columns(tracks, volume.center, volume.size[2]))
-        found = vertex_columns(find_vertices(blocks, lattice), len(tracks))
+        columns = curve_columns(tracks, volume.center, volume.size[2])
         factors = momentum_factors(tracks, scene)
-        kept = plane_angles(tracks).max(axis=0) * factors <= max_angle
-        scores = (found["angle"] * factors * kept) ** 2 / found["length"]
+        # A filtered muon is moved away, and so counts neither in the sum nor in N.
+        columns["x"][plane_angles(tracks).max(axis=0) * factors > max_angle] = NOWHERE
+        blocks = to_blocks(columns)
+        found = vertex_columns(find_vertices(blocks, lattice), len(tracks))
+        scores = (found["angle"] * factors) ** 2 / found["length"]
         add_crossings(blocks, lattice, crossings)
         return found["voxel"], scores
 
@@ -61,11 +64,17 @@ def _scattering_density(
     for voxel, scores in run.count(deposit, muons):
         _add_at(totals.ravel(), voxel, scores)
     totals, muons = lattice.inside(totals), lattice.inside(muons)
+    if not muons.any():
+        raise InputError(
+            f"{run.label}: no muon crosses the volume of {scene.label} and bends by less than "
+            f"{max_angle:g} rad. Check the volume's place and max_angle, and that the hits and the "
+            "scene use the same origin and unit."
+        )
 
-    # Smoothing both sums weights each voxel by its muons, so a thinly covered edge adds no noise.
+    density = totals / np.maximum(muons, 1) * MRAD2_PER_CM
+    density[density < threshold * np.quantile(density[muons > 0], _BRIGHT)] = 0
+    # Each voxel is weighted by its muons, so that a thinly covered edge adds no noise.
     weights = gaussian_filter(muons.astype(float), smoothing)
-    density = gaussian_filter(totals, smoothing) / np.maximum(weights, 1e-30) * MRAD2_PER_CM
-    if muons.any():
-        density[density < threshold * np.quantile(density[muons > 0], _BRIGHT)] = 0
+    density = gaussian_filter(density * muons, smoothing) / np.maximum(weights, 1e-30)
     choices = {"max_angle": max_angle, "smoothing": smoothing, "threshold": threshold}
     return Reconstruction(density, muons, "scattering density", "mrad^2/cm", choices)

@@ -24,6 +24,8 @@ VERTICES = np.dtype(
     block_type(["x", "y", "z", "angle", "length"]).descr + block_type(["voxel"], np.uint32).descr
 )
 _SCAN_POINTS, _HALVINGS = 9, 7
+_CHORDS = 2  # on each side of a vertex, that stand for the path within its layer
+_INSET = 1e-3  # voxels: more than rounding can move a height
 _SHORTEST_LENGTH = 0.1  # voxels: θ²/h has no finite variance if a clipped corner counts in full
 
 
@@ -79,30 +81,35 @@ def _try_height(curves: Block, i: int, height: f32, out: Block) -> None:
 
 
 @inline
-def _reach(u: f32, rate: f32) -> tuple[f32, f32]:
-    """How far down and up a point may move, in cells, before it leaves its column or row."""
-    behind, ahead = u - np.floor(u), np.floor(u) + f32(1) - u
-    per_cell = f32(1) / max(abs(rate), f32(1e-9))
-    return (behind if rate > 0 else ahead) * per_cell, (ahead if rate > 0 else behind) * per_cell
+def _shares_within(start: f32, end: f32) -> tuple[f32, f32]:
+    """Between which shares of its way a coordinate lies from 0 to 1."""
+    per_way = f32(1) / (end - start if end != start else f32(1e-9))
+    at_low, at_high = -start * per_way, (f32(1) - start) * per_way
+    return min(at_low, at_high), max(at_low, at_high)
 
 
 @inline
-def _length_in_voxel(curves: Block, i: int, lattice: Lattice, z: f32) -> f32:
-    """MuTEA's eq. 12, ∫√(1 + x′² + y′²) dz, with the slopes taken at the vertex."""
-    half = f32(0.5) / lattice.per_mm
-    upper, lower = position(curves, i, z + half), position(curves, i, z - half)
-    rate_x, rate_y = (upper[0] - lower[0]) * lattice.per_mm, (upper[1] - lower[1]) * lattice.per_mm
-    u, v = in_cells(lattice, *position(curves, i, z))
-    down_x, up_x = _reach(u, rate_x)
-    down_y, up_y = _reach(v, rate_y)
-    down_z, up_z = _reach((z - lattice.faces[0]) * lattice.per_mm, f32(1))
-    rise = max(min(down_x, down_y, down_z) + min(up_x, up_y, up_z), f32(_SHORTEST_LENGTH))
-    return rise / lattice.per_mm * f32(math.sqrt(f32(1) + rate_x * rate_x + rate_y * rate_y))
+def _length_in_column(curves: Block, i: int, lattice: Lattice, z: f32, face: f32) -> f32:
+    """MuTEA's eq. 12, ∫√(1 + x′² + y′²) dz, from a vertex to a face, within the vertex's column."""
+    u0, v0 = in_cells(lattice, *position(curves, i, z))
+    column, row = np.floor(u0), np.floor(v0)
+    step, length = (face - z) / f32(_CHORDS), f32(0)
+    for chord in range(_CHORDS):
+        u1, v1 = in_cells(lattice, *position(curves, i, z + step * f32(chord + 1)))
+        enters_x, leaves_x = _shares_within(u0 - column, u1 - column)
+        enters_y, leaves_y = _shares_within(v0 - row, v1 - row)
+        inside = min(leaves_x, leaves_y, f32(1)) - max(enters_x, enters_y, f32(0))
+        du, dv, dw = u1 - u0, v1 - v0, step * lattice.per_mm
+        length += max(inside, f32(0)) * f32(math.sqrt(du * du + dv * dv + dw * dw))
+        u0, v0 = u1, v1
+    return length / lattice.per_mm
 
 
 @kernel
 def _mutea(blocks: np.ndarray, lattice: Lattice, vertices: np.ndarray) -> None:
-    bottom, top = lattice.faces[1], lattice.faces[-2]
+    voxel = f32(1) / lattice.per_mm
+    # The path's ends count, and belong to the layers inside them.
+    bottom, top = lattice.faces[1] + voxel * f32(_INSET), lattice.faces[-2] - voxel * f32(_INSET)
     for block in range(len(blocks)):
         curves, out = blocks[block], vertices[block]
         out.length[:], out.z[:] = np.inf, bottom
@@ -114,15 +121,16 @@ def _mutea(blocks: np.ndarray, lattice: Lattice, vertices: np.ndarray) -> None:
             stride *= f32(0.5)
             for i in range(LANES):
                 best = out.z[i]
-                _try_height(curves, i, best - stride, out)
-                _try_height(curves, i, best + stride, out)
+                _try_height(curves, i, max(best - stride, bottom), out)
+                _try_height(curves, i, min(best + stride, top), out)
         for i in range(LANES):
-            # A minimum at an end of the path means that the muon scattered outside the volume.
-            within = abs(out.z[i] * f32(2) - top - bottom) < top - bottom - stride
-            z = out.z[i] if within else lattice.faces[0]
+            z = out.z[i]
             x, y = position(curves, i, z)
             _record(curves, i, lattice, x, y, z, out)
-            out.length[i] = _length_in_voxel(curves, i, lattice, z)
+            floor = lattice.faces[0] + f32(layer_number(lattice, z)) * voxel
+            below = _length_in_column(curves, i, lattice, z, floor)
+            above = _length_in_column(curves, i, lattice, z, floor + voxel)
+            out.length[i] = max(below + above, voxel * f32(_SHORTEST_LENGTH))
 
 
 def mutea_vertices(blocks: np.ndarray, lattice: Lattice) -> np.ndarray:
