@@ -54,7 +54,9 @@ def test_regions_have_the_true_densities_and_published_values_stand_beside_ours(
     assert true["columns"] == pytest.approx((1 - 30**2 / 40**2) * 1000 / 88.97, rel=0.01)
     contrast = pl.read_csv(folder / "contrast.csv")
     assert contrast["published"].to_list() == [2.59, 1.13, 1.17, 0.34]
-    assert contrast["map"][0] > max(contrast["mutea"][0], 1)
+    assert contrast["map"][0] > max(contrast["mutea, smoothed"][0], 1)
+    for method in ("poca", "mutea"):
+        assert contrast[f"{method}, smoothed"][0] > contrast[f"{method}, raw"][0]
     summary = (folder / "summary.md").read_text(encoding="utf-8")
     assert [f"]({file.name})" in summary for file in folder.glob("*.png")] == [True] * 10
 

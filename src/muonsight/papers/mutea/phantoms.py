@@ -1,7 +1,8 @@
-"""MuTEA's three phantoms between steel plates, imaged by its method and by ours."""
+"""MuTEA's three phantoms between steel plates, imaged by PoCA, by its method and by ours."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,7 +16,15 @@ from muonsight.scene.solids import Solid
 from muonsight.workflows.imaging import image
 
 HOURS = {"zhong": 40, "canister": 40, "sand": 64}
-METHODS = ("poca", "mutea", "map")
+_RAW, _SMOOTHED = {"threshold": 0.0, "smoothing": 0.0}, {"threshold": 0.01, "smoothing": 0.7}
+# Each image's method and settings. Smoothing alone raises κ, so `poca` is treated as `mutea` is.
+IMAGES: dict[str, dict[str, Any]] = {
+    "poca, raw": {"method": "poca", **_RAW},
+    "mutea, raw": {"method": "mutea", **_RAW},
+    "poca, smoothed": {"method": "poca", **_SMOOTHED},
+    "mutea, smoothed": {"method": "mutea", **_SMOOTHED},
+    "map": {"method": "map"},
+}
 PUBLISHED_CONTRAST = {
     ("canister", "tungsten", "copper"): 2.59,
     ("canister", "copper", "cavity"): 1.13,
@@ -37,15 +46,15 @@ _UNDER_PLATES = 200.0  # mm from the axis
 @dataclass(frozen=True)
 class Phantom:
     scene: Scene
-    images: dict[str, xr.Dataset]  # by method
+    images: dict[str, xr.Dataset]  # named as in `IMAGES`
 
-    def section(self, method: str) -> xr.DataArray:
+    def section(self, label: str) -> xr.DataArray:
         """The level slice through the middle, indexed (x, y)."""
-        return self.images[method]["density"].sel(z=0, method="nearest")
+        return self.images[label]["density"].sel(z=0, method="nearest")
 
     def region(self, name: str) -> np.ndarray:
         """The voxels of the section whose centres truly lie in a region."""
-        section = self.section(METHODS[0])
+        section = self.section("map")
         points = np.stack(np.meshgrid(section.x, section.y, section.z, indexing="ij"), -1)[:, :, 0]
         names = np.array([*(solid.name for solid in self.scene.objects), ""])
         under_plates = (abs(points) < _UNDER_PLATES).all(axis=-1)
@@ -53,14 +62,14 @@ class Phantom:
 
     def true_density(self, region: str) -> float:
         """The mean of 1/X0 over a region's voxels, in 1/m."""
-        solids, layers = self.scene.objects, self.images[METHODS[0]].indexes["z"]
+        solids, layers = self.scene.objects, self.images["map"].indexes["z"]
         per_metre = np.array([1000 / solid.matter.radiation_length for solid in solids])
         truth = voxel_means(solids, per_metre, self.scene.region, samples=4)
-        layer = layers.get_loc(float(self.section(METHODS[0]).z))
+        layer = layers.get_loc(float(self.section("map").z))
         return float(truth[:, :, layer][self.region(region)].mean())
 
-    def contrast(self, method: str, first: str, second: str) -> float:
-        return contrast(self.section(method), self.region(first), self.region(second))
+    def contrast(self, label: str, first: str, second: str) -> float:
+        return contrast(self.section(label), self.region(first), self.region(second))
 
 
 def phantom_scene(name: str) -> Scene:
@@ -84,7 +93,7 @@ def _columns() -> Iterator[Solid]:
 
 
 def scan(name: str, exposure_share: float, seed: int, simulate: Simulate) -> Phantom:
-    """The paper's rig measures no momentum, so neither method is given any."""
+    """The paper's rig measures no momentum, so no method is given any."""
     scene = phantom_scene(name)
     hits = simulate(scene, hours=HOURS[name] * exposure_share, seed=seed).drop("p")
-    return Phantom(scene, {method: image(hits, scene, method=method) for method in METHODS})
+    return Phantom(scene, {label: image(hits, scene, **how) for label, how in IMAGES.items()})

@@ -100,7 +100,7 @@ def _mid_depth(traces: Traces) -> pl.DataFrame:
 def _contrast(scanned: dict[str, phantoms.Phantom]) -> pl.DataFrame:
     rows = [
         {"regions": " against ".join(regions), "published": published}
-        | {method: scanned[name].contrast(method, *regions) for method in phantoms.METHODS}
+        | {label: scanned[name].contrast(label, *regions) for label in phantoms.IMAGES}
         for (name, *regions), published in phantoms.PUBLISHED_CONTRAST.items()
     ]
     return pl.DataFrame(rows)
@@ -153,7 +153,7 @@ def _path_figures(
 
 
 def _phantom_figures(scanned: dict[str, phantoms.Phantom]) -> Iterator[tuple[str, Figure]]:
-    compared = ("mutea", "map")
+    compared = ("poca, smoothed", "mutea, smoothed", "map")
     for name, number in (("zhong", 12), ("canister", 13), ("sand", 15)):
         images = {method: scanned[name].images[method] for method in compared}
         yield f"fig{number}_{name}", draw.phantom_views(images)
@@ -175,8 +175,10 @@ def _introduction(muons: int, share: float) -> list[str]:
         f'"{TITLE}", on simulated hits with no momentum.',
         "**Contrast** is κ between two regions of the level slice through a phantom's middle. The "
         "published values are from measured data, and the paper does not say where its regions "
-        "end; ours are every voxel whose centre truly lies in one. `mutea` is the paper's method "
-        f"and `map` is our own. The exposures are {hours}.",
+        "end; ours are every voxel whose centre truly lies in one. `mutea` is the paper's method, "
+        "`poca` the one that it sets out to improve, and `map` our own. The first two have one "
+        "filter on large angles, and are compared both raw and with the same threshold and "
+        f"smoothing. The exposures are {hours}.",
         "**Densities** are each region's mean 1/X0 in 1/m. κ rewards any smooth image, even one "
         "that has lost an object, so read it together with these.",
         f"**Residuals** are estimated less true positions in a slab, from {muons:,} muons each, in "
