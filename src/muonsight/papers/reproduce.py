@@ -21,5 +21,5 @@ def reproduce(paper: str, output: PathLike, *, quick: bool = False, engine: str 
     if paper not in PAPERS:
         raise InputError(f"the paper must be {' or '.join(PAPERS)}, not {paper!r}.")
     folder = Outputs(output, [SUMMARY]).folder
-    rebuild = getattr(import_module(f"{__name__}_{paper}"), f"reproduce_{paper}")
+    rebuild = getattr(import_module(f".{paper}.results", __package__), f"reproduce_{paper}")
     return rebuild(folder, quick=quick, simulate=partial(simulate, engine=engine))
