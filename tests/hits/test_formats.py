@@ -331,7 +331,7 @@ def test_several_files_are_one_run(tmp_path):
 
 def test_millions_of_blank_lines_are_not_parsed_one_by_one(tmp_path, monkeypatch):
     monkeypatch.delattr(text_module, "_parse")
-    (tmp_path / "hits.gz").write_bytes(gzip.compress(CSV.encode() + b"\n,,\n" * 2**21, 1))
+    (tmp_path / "hits.gz").write_bytes(gzip.compress(CSV.encode() + b"\n,,\n#\n" * 2**20, 1))
     assert_read(tmp_path / "hits.gz")
 
 

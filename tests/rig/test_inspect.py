@@ -87,3 +87,17 @@ def test_a_mirrored_plane_is_still_shown():
     points = POINTS.copy()
     points[1, 0] *= -1
     assert "mirrored on plane 1" in str(muonsight.inspect(wide(points)))
+
+
+def test_an_edited_scene_is_kept_and_the_new_one_is_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "run.txt").write_text(FILES["wide"])
+    align = ["align", "run.txt", "--scene", "out/scene.toml", "-o", "out/aligned.toml"]
+    assert main(["inspect", "run.txt", "-o", "out"]) == main(align) == main(align) == 0
+    edited = {path: path.read_text() + "# mine" for path in (tmp_path / "out").glob("*.toml")}
+    for path, content in edited.items():
+        path.write_text(content)
+    assert main(["inspect", "run.txt", "-o", "out"]) == 0
+    assert "scene.2.toml\nPicture" in capsys.readouterr().out
+    assert main(align) != 0
+    assert {path: path.read_text() for path in edited} == edited

@@ -9,8 +9,6 @@ from muonsight.cli.arguments import Commands, add_hits, add_output, command
 
 def inspect(options: Namespace) -> None:
     """Describe a run and its rig, and write a scene to start from. No scene is needed."""
-    from muonsight.workflows.inspection import output_paths
-
     output = options.output or Path(options.hits[0].name.partition(".")[0] + "-inspection")
     found = muonsight.inspect(
         options.hits,
@@ -21,7 +19,7 @@ def inspect(options: Namespace) -> None:
         hours=options.hours,
         output=output,
     )
-    scene, picture = output_paths(output)
+    scene, picture = found.files
     print(f"{found}\n\nScene:   {scene}\nPicture: {picture}")
 
 

@@ -176,7 +176,7 @@ def _take_as_exact(result: Survey, sample: Sample, cause: str) -> None:
 
 
 def _rounded(sigmas: np.ndarray) -> tuple[float, ...]:
-    return tuple(float(f"{sigma:.3g}") for sigma in sigmas)
+    return tuple(float(f"{sigma:.3g}") for sigma in sigmas.round(6))
 
 
 def _gates(scene: Scene, widths: np.ndarray) -> np.ndarray:

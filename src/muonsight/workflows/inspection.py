@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +48,7 @@ class Inspection:
     resolution: np.ndarray  # (x or y, plane), in mm; NaN where it cannot be told
     zeniths: np.ndarray  # muons between ZENITH_EDGES
     kinks: np.ndarray  # muons between KINK_EDGES
+    files: tuple[Path, ...] = ()  # the scene and the picture, if they were written
 
     def figure(self) -> "Figure":
         from muonsight.report.rig import draw_rig
@@ -143,6 +144,7 @@ def inspect(
     start = _start(hits, given, label)
     found = _measure(hits, checked(Scene, start.settings, label), start, hours)
     if outputs:
+        found = replace(found, files=tuple(map(outputs.destination, outputs.names)))
         with outputs.writing() as scratch:
             scene_file, picture = (scratch / name for name in outputs.names)
             found.figure().savefig(picture)
@@ -151,16 +153,12 @@ def inspect(
 
 
 def _outputs(output: PathLike, inputs: list[object]) -> Outputs:
-    scene, picture = output_paths(output)
-    return Outputs(scene.parent, [scene.name, picture.name], inputs, editable=[scene.name])
-
-
-def output_paths(output: PathLike) -> tuple[Path, Path]:
     """Where the starting scene and the picture go."""
     path = Path(output)
+    folder, names = path, ["scene.toml", "hits.png"]
     if path.suffix.lower() == ".toml":
-        return path, path.with_suffix(".png")
-    return path / "scene.toml", path / "hits.png"
+        folder, names = path.parent, [path.name, path.with_suffix(".png").name]
+    return Outputs(folder, names, inputs, editable=names[:1])
 
 
 def _start(hits: HitsLike, given: dict[str, Any], label: str) -> StartingScene:
@@ -168,9 +166,8 @@ def _start(hits: HitsLike, given: dict[str, Any], label: str) -> StartingScene:
     starts = examined(hits, lambda table: starting_scene(table, given, label))
     start = next(each for each in starts if isinstance(each, StartingScene))
     batches = read_hits(hits, checked(Scene, start.settings, label))
-    return with_strips(
-        start, first_hits(batches, _ROWS_FOR_STRIPS, label_of(hits)).positions, given
-    )
+    first = first_hits(batches, _ROWS_FOR_STRIPS, label_of(hits))
+    return with_strips(start, first.positions, given)
 
 
 def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | None) -> Inspection:
@@ -206,7 +203,8 @@ def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | 
         performance.hit_maps(run.batches(), scene.detector),
         performance.efficiencies(first, scene),
         resolution,
-        *np.split(angles, [len(ZENITH_EDGES) - 1]),
+        angles[: len(ZENITH_EDGES) - 1],
+        angles[len(ZENITH_EDGES) - 1 :],
     )
 
 

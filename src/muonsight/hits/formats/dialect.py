@@ -12,7 +12,8 @@ from muonsight.runtime.errors import InputError
 NO_NUMBER = ("", "nan", "NaN", "NAN", "-nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-")
 _NUMBER = re.compile(r"[-+−]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _UNIT = re.compile(r"[\[(]?([uµμcm]?m|[kmg]ev(/c)?|[nuµm]?s|m?rad|deg)[\])]?", re.IGNORECASE)
-COMMENT = re.compile(r"\s*#(?!DIV/0|N/A|VALUE|REF|NUM|NAME)")  # but not a spreadsheet's error
+HASH = "#(?!DIV/0|N/A|VALUE|REF|NUM|NAME)"  # that starts a comment, not a spreadsheet's error
+COMMENT = re.compile(rf"\s*{HASH}")
 _GEANT4_COLUMN = re.compile(r"#column (?P<type>\S+) +(?P<name>.*\S)\s*")
 _GEANT4_MARK = re.compile(r"#(\w*separator) (\d{1,3})\b")
 _WORD = re.compile(r"\w")

@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from muonsight.hits.formats.dialect import COMMENT, NO_NUMBER, Dialect, cells_of, find_dialect
+from muonsight.hits.formats.dialect import COMMENT, HASH, NO_NUMBER, Dialect, cells_of, find_dialect
 from muonsight.hits.formats.lists import Fields, Lists, entry_tables
 from muonsight.hits.formats.source import DAMAGED, Source
 from muonsight.runtime.errors import InputError
@@ -22,6 +22,7 @@ _HEAD_BYTES, _BLOCK_BYTES = 2**17, 2**22
 _MOST_UNREADABLE = 0.01  # of a block's rows; more is a way of writing numbers, not damage
 _SPACE, _NEWLINE = b" \n"
 _BLANK_LINES = re.compile(rb"\n[\s,;|]*\n")
+_COMMENTS = re.compile(rf"\n{HASH}.*".encode())
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(\{}\d{{3}})+$"  # as 1.000 or 1,000 may be
 
 Opener = Callable[[], IO[bytes]]
@@ -37,7 +38,7 @@ def text_tables(label: str, opener: Opener, table: str | None = None) -> list[So
             yield block if number else block.split(b"\n", dialect.first_row)[-1]
 
     def steps(names: Collection[str]) -> Iterator[Fields]:
-        rows = (_without_blanks(block) for block in bodies())
+        rows = (_only_rows(block) for block in bodies())
         return (_parse_lists(block, dialect, names) for block in rows if block)
 
     if dialect.lists:
@@ -55,10 +56,10 @@ def text_tables(label: str, opener: Opener, table: str | None = None) -> list[So
         batch: Columns = {}
         for block in bodies():
             if dialect.decimal_comma and b"." in block:
-                _check_marks(label, block, dialect, wanted)
+                _check_marks(label, _only_rows(block), dialect, wanted)
             if tidy := _parse_tidy(block, dialect, wanted):
                 yield (batch := tidy)
-            elif rows := _without_blanks(block):
+            elif rows := _only_rows(block):
                 batch = _parse_tidy(rows, dialect, wanted) or _parse(label, rows, dialect, wanted)
                 yield batch
         if DAMAGED in batch and batch[DAMAGED][-1:].any() and not warned:
@@ -97,15 +98,16 @@ def _with_line_feeds(block: bytes) -> bytes:
     return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
 
 
-def _without_blanks(block: bytes) -> bytes:
-    return _BLANK_LINES.sub(b"\n", b"\n" + block)[1:]
+def _only_rows(block: bytes) -> bytes:
+    """The block without its blank lines and comments, which would be slow to pass one by one."""
+    return _BLANK_LINES.sub(b"\n", _COMMENTS.sub(b"", b"\n" + block))[1:]
 
 
 def _texts(block: bytes, dialect: Dialect, names: Collection[str]) -> "pl.DataFrame":
     import polars as pl
 
     lines = pl.Series([block.decode(errors="replace")[:-1]]).str.split("\n").explode()
-    cells = lines.filter(~lines.str.starts_with("#")).str.split(dialect.separator)
+    cells = lines.str.split(dialect.separator)
     columns = {n: cells.list.get(dialect.names.index(n), null_on_oob=True) for n in names}
     return pl.DataFrame(columns).select(pl.all().str.strip_chars(' "'))
 

@@ -62,9 +62,9 @@ class Head:
     y: np.ndarray
     z: np.ndarray
 
-    def across(self, signs: np.ndarray) -> np.ndarray:
-        """All the hits as (x or y, hit), with the axes pointing as the scene's do."""
-        return np.array([self.x.ravel(), self.y.ravel()]) * signs[:2, None]
+    def across(self) -> np.ndarray:
+        """All the hits as (x or y, hit)."""
+        return np.array([self.x.ravel(), self.y.ravel()])
 
     @property
     def fingerprint(self) -> bytes:

@@ -32,7 +32,7 @@ def find_layout(contents: Contents, head: Head, scene: Scene) -> Layout:
         raise InputError(f"{scene.label}: `y_offset` must be one number, or one for each plane.")
     by_number = len(head.x) == len(detector.planes)
     frame = _frame_from_z(contents, head, scene, by_number)
-    has_heights, across = frame is not None, head.across(np.ones(2))
+    has_heights, across = frame is not None, head.across()
     unit = frame.unit if frame else contents.unit
     strips = None
     if stated.numbers_strips or not contents.names_its_unit:

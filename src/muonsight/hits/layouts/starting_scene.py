@@ -55,38 +55,24 @@ def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingSce
     if "planes" in detector and "size" in detector:
         return StartingScene(given | {"hits": stated}, remarks, True)
 
-    signs = hit_format.signs
-    low, high = np.nanquantile(head.across(signs), [0.001, 0.999], axis=1)
-    levels = _levels(contents, head)
+    signs, levels = hit_format.signs, _levels(contents, head)
+    low, high = np.nanquantile(head.across() * signs[:2, None], [0.001, 0.999], axis=1)
     numbers_strips = _numbers_strips(contents, head, hit_format, rig)
-    unit = contents.unit
-    if unit is None and levels is not None and "planes" in detector:
-        ratio = np.ptp(detector["planes"]) / np.ptp(levels)
-        unit = min(MM_PER_UNIT, key=lambda name: abs(math.log(MM_PER_UNIT[name] / ratio)))
-    elif unit is None and levels is None and numbers_strips:
-        unit = "mm"
-    elif unit is None:
-        length, units = (
-            (max(high - low), _WIDTH_UNITS) if levels is None else (np.ptp(levels), _DEPTH_UNITS)
-        )
-        unit = next(name for name, least in units.items() if length >= least)
+    unit = contents.unit or _unit_from_scene(levels, detector.get("planes"), numbers_strips)
+    if unit is None:
+        unit = _likely_unit(levels, max(high - low))
         remarks.append(
             f"The file gives no unit, and {unit} is a guess from the size of its numbers. If it is "
             "wrong, run inspect again with --unit."
         )
     stated["unit"], scale = unit, MM_PER_UNIT[unit]
 
+    outline = _outline(scale * low, scale * high)
     if numbers_strips:
-        across = head.across(np.ones(2))
-        first = hit_format.first_strip
-        first = float(np.nanmin(across[across >= 0]) >= 1) if first is None else first
-        size = (np.ceil(np.nanquantile(across, 0.9995, axis=1)) - first + 1) * rig.pitches
-        stated["first_strip"], outline = first, {"size": size.round(6).tolist()}
+        stated["first_strip"], outline = _counted_outline(head, hit_format, rig)
         remarks.append("x and y number the strips. Check `first_strip`, and the planes' `size`.")
-    else:
-        if not rig.pitch and look_like_numbers(head.across(np.ones(2))):
-            stated["strips"] = False
-        outline = _outline(scale * low, scale * high)
+    elif look_like_numbers(head.across()):
+        stated["strips"] = False
 
     has_heights = levels is not None or "planes" in detector
     if levels is not None:
@@ -108,11 +94,37 @@ def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingSce
     return StartingScene(given | {"detector": detector, "hits": stated}, remarks, has_heights)
 
 
+def _unit_from_scene(
+    levels: np.ndarray | None, planes: list[float] | None, numbers_strips: bool
+) -> str | None:
+    if levels is None:
+        return "mm" if numbers_strips else None  # such a file holds no length at all
+    if planes is None:
+        return None
+    ratio = np.ptp(planes) / np.ptp(levels)
+    return min(MM_PER_UNIT, key=lambda name: abs(math.log(MM_PER_UNIT[name] / ratio)))
+
+
+def _likely_unit(levels: np.ndarray | None, width: float) -> str:
+    length, units = (width, _WIDTH_UNITS) if levels is None else (np.ptp(levels), _DEPTH_UNITS)
+    return next(name for name, least in units.items() if length >= least)
+
+
+def _counted_outline(
+    head: Head, stated: HitFormat, rig: Detector
+) -> tuple[float, dict[str, list[float]]]:
+    """The first strip's number, and the size of planes that hold all the strips that were hit."""
+    across, first = head.across(), stated.first_strip
+    first = float(not (across == 0).any()) if first is None else first
+    count = np.ceil(np.nanquantile(across, 0.9995, axis=1)) - first + 1
+    return first, _outline_keys(count * rig.pitches, np.zeros(2))
+
+
 def _numbers_strips(contents: Contents, head: Head, stated: HitFormat, rig: Detector) -> bool:
     """Whether x and y are strips' numbers. Nothing in the hits tells how wide a strip is."""
     told = stated.numbers_strips
     if told is None:
-        told = not contents.names_its_unit and look_like_numbers(head.across(np.ones(2)))
+        told = not contents.names_its_unit and look_like_numbers(head.across())
         if not rig.pitch and stated.unit:
             return False
     if told and not rig.pitch:
@@ -173,7 +185,11 @@ def with_strips(
     detector = {**detector, "pitch": own.get("pitch", float(x) if x == y else pitches.tolist())}
     if "size" not in own:
         across = positions.swapaxes(0, 1).reshape(2, -1).astype(float)
-        first, last = np.nanquantile(across, [0.0005, 0.9995], axis=1, method="nearest")
+        first, last = np.nanquantile(across, [0.002, 0.998], axis=1, method="nearest")
+        if (abs(first + last) < _CENTRED * (last - first)).all():
+            widest = np.maximum(last, -first)
+            mirrored = abs(((first + last) / pitches + 0.5) % 1 - 0.5) < 0.01
+            first, last = np.where(mirrored, [-widest, widest], [first, last])
         size = (np.round((last - first) / pitches) + 1) * pitches
         center = (first + (size - pitches) / 2).round(3) + 0
         detector = {key: value for key, value in detector.items() if key != "center"}
