@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from string import ascii_lowercase
 
 from muonsight.hits.formats.source import Source
@@ -26,6 +27,7 @@ _END = re.compile(rf"(?<![a-z])(?:{_FIRST}|({_LAST}))(?![a-z])")
 _LETTER = re.compile(r"(?<![a-z])[a-w](?![a-z])")
 
 
+@lru_cache(maxsize=4096)  # each name is asked about many times, in each of a run's files
 def split_unit(name: str) -> tuple[str, str | None]:
     """A name in plain lower case, and the unit that it ends in: `X 0 [cm]` gives `x_0`, `cm`."""
     text = unicodedata.normalize("NFKC", name).replace("μ", "u").replace("Μ", "u").strip()
