@@ -69,10 +69,10 @@ class Head:
     @property
     def fingerprint(self) -> bytes:
         """The same for two tables that begin with the same hits, in any unit or format."""
-        first = np.nan_to_num(np.array([self.x, self.y]))
-        if len(np.unique(first[..., :_FINGERPRINTED])) > _FINGERPRINTED:
-            first = np.argsort(first[..., :_FINGERPRINTED], kind="stable")
-        return hashlib.sha256(first.tobytes()).digest()
+        first = np.nan_to_num([self.x[:, :_FINGERPRINTED], self.y[:, :_FINGERPRINTED]])
+        is_varied = len(np.unique(first)) > _FINGERPRINTED
+        mark = np.argsort(first, kind="stable") if is_varied else np.nan_to_num([self.x, self.y])
+        return hashlib.sha256(mark.tobytes()).digest()
 
     @property
     def levels(self) -> np.ndarray | None:

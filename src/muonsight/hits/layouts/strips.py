@@ -42,9 +42,10 @@ def _grid_step(values: np.ndarray) -> float:
 
 def look_like_numbers(across: np.ndarray) -> bool:
     """Whether (x or y, hit) values count strips. A hit on two strips may be given as a half."""
+    if np.nanmin(across) < _NO_STRIP or np.nanmax(across) > MOST_STRIPS:
+        return False
     values = np.unique(across[np.isfinite(across)])
-    counts = values[0] >= _NO_STRIP and values[-1] <= MOST_STRIPS and not (2 * values % 1).any()
-    return bool(counts and (np.diff(values[values % 1 == 0]) == 1).sum() >= 3)
+    return not (2 * values % 1).any() and bool((np.diff(values[values % 1 == 0]) == 1).sum() >= 3)
 
 
 def find_strips(label: str, across: np.ndarray, scale: float, scene: Scene) -> Strips | None:
