@@ -29,7 +29,7 @@ from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import UNKNOWN
 from muonsight.scene.volume import Volume
-from muonsight.workflows.imaging import save_with_picture
+from muonsight.workflows.imaging import check_grid_fits, save_with_picture
 
 FORMAT_VERSION = 1
 IMAGE, PICTURE, RESULTS, REPORT = "image.nc", "image.png", "results.json", "report.html"
@@ -71,6 +71,7 @@ def analyze(
     outputs = None if output is None else analysis_outputs(output, scene, inputs)
 
     run = Run(hits, scene)
+    check_grid_fits(run.scene, "map")
     fitted = fit_map(run, Settings(background=background))
     known = known_image(run.scene)
     image = as_dataset(map_image(run, fitted, known), run, "map")

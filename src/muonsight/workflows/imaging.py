@@ -1,5 +1,6 @@
 """`image`: from hits to a 3D image and its picture."""
 
+import math
 from dataclasses import fields
 from pathlib import Path
 from pkgutil import resolve_name
@@ -13,8 +14,10 @@ from muonsight.imaging.result import Settings
 from muonsight.rig.run import Run
 from muonsight.runtime.cluster import ClientLike, connected
 from muonsight.runtime.errors import InputError, suggestion
+from muonsight.runtime.memory import check_memory
 from muonsight.runtime.outputs import Output, PathLike
 from muonsight.scene.files import SceneLike, load_scene
+from muonsight.scene.model import Scene
 
 _POINT_SETTINGS = {"max_angle", "smoothing", "threshold"}
 # Each method's function in `muonsight.imaging`, and the settings that it takes.
@@ -26,6 +29,8 @@ METHODS = {
     "asr": ("classic.asr:asr", set()),
     "bca": ("classic.bca:bca", set()),
 }
+# A little under the measured growth of each method's peak memory.
+_BYTES_PER_VOXEL, _LEAST_BYTES_PER_VOXEL = {"map": 100, "asr": 120, "bca": 180}, 32
 
 
 def image(
@@ -63,6 +68,7 @@ def image(
         file = Output(output, list(WRITERS), inputs, beside=".png", least_bytes=room)
     with connected(client) as cluster:
         run = Run(hits, scene, cluster=cluster)
+        check_grid_fits(run.scene, method)
         result = as_dataset(reconstruct(run, settings), run, method)
     if file:
         with file.writing_file() as scratch:
@@ -78,6 +84,15 @@ def _check_method(method: str, settings: Settings) -> None:
         if getattr(settings, name) is not None and name not in METHODS[method][1]:
             users = " and ".join(other for other, (_, taken) in METHODS.items() if name in taken)
             raise InputError(f"{name} is a setting of {users}, not of {method}. Leave it out.")
+
+
+def check_grid_fits(scene: Scene, method: str) -> None:
+    voxels = math.prod(scene.region.shape)
+    check_memory(
+        voxels * _BYTES_PER_VOXEL.get(method, _LEAST_BYTES_PER_VOXEL),
+        f"{scene.label}: {voxels:,} voxels",
+        "Use a larger `voxel` or a smaller [volume], or give it more.",
+    )
 
 
 def export(image: xr.Dataset | PathLike, output: PathLike) -> None:
