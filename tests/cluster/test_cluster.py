@@ -1,11 +1,14 @@
 """A real cluster of processes gives what one machine gives, even when it loses a worker."""
 
 import os
+import re
 import signal
 import socket
+import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,6 +158,32 @@ def test_commands_take_a_scheduler(client, tmp_path, monkeypatch):
         assert main([*command.split(), "--scheduler", client.scheduler.address]) == 0
         assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
     assert muonsight.load_image("image.nc").attrs["rows_read"] == 5000
+
+
+WITH_KEYS = """
+import distributed, muonsight
+options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tls"}
+with distributed.Client(n_workers=1, threads_per_worker=1, **options) as client:
+    address, scene = client.scheduler.address, muonsight.builtin_scene("cube")
+    print(address, len(muonsight.simulate(scene, muons=10, client=address)), flush=True)
+    input()
+"""
+
+
+def test_the_manuals_keys_let_in_only_their_owner(tmp_path):
+    pytest.importorskip("distributed")
+    page = (Path(__file__).parents[2] / "docs/clusters.md").read_text(encoding="utf-8")
+    script = re.findall(r"^```bash\n(.*?)^```", page, re.M | re.S)[0] + 'exec "$0" -c "$1"'
+    command, keys = ["bash", "-ec", script, sys.executable, WITH_KEYS], tmp_path / "keys"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | {"KEYS": str(keys)}, **pipes) as owner:
+        address, rows = owner.stdout.readline().split()
+        assert (address[:6], rows) == ("tls://", "10")
+        for way_in in (address, address.replace("tls", "tcp")):
+            with pytest.raises(muonsight.InputError, match="no Dask scheduler accepts"):
+                muonsight.simulate(SCENE, muons=10, client=way_in)
+        owner.communicate("\n")
+    assert (keys / "key.pem").stat().st_mode & 0o077 == 0
 
 
 def test_mistakes_are_explained(client, monkeypatch):
