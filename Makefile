@@ -1,20 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chromium
+.PHONY: demo test lint
 
 demo: .venv/installed
 	$(BIN)/muonsight demo -o demo
 
-test: .venv/installed-dev chromium
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
-
-# The report's tests use $CHROMIUM, or a chromium on PATH. Failing both, root on Debian installs the
-# system's package, and anyone else gets Playwright's own build in their home folder.
-chromium: .venv/installed-dev
-	@test -n "$$CHROMIUM" || command -v chromium >/dev/null \
-	|| { test "$$(id -u)" = 0 && apt-get update -qq && apt-get install -qq -y chromium >/dev/null; } \
-	|| $(BIN)/playwright install --only-shell chromium
+# The browser tests use $CHROMIUM, or a Chromium on PATH. Failing both, they are skipped.
+test: .venv/installed-dev
+	$(BIN)/pytest -q -rfEs --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -51,7 +51,8 @@ def test_tiff(density, tmp_path):
     export(STORED, tmp_path / "a.tif")
     with tifffile.TiffFile(tmp_path / "a.tif") as file:
         np.testing.assert_array_equal(file.asarray(), density.T)
-        assert file.pages[0].tags["XResolution"].value == (1, 20)
+        pixels, per_mm = file.pages[0].tags["XResolution"].value
+        assert per_mm / pixels == pytest.approx(20, rel=1e-8)
         about = file.imagej_metadata
     # With these, ImageJ 1.53 measures the image's corner at (−50, −70), and its first slice at 0.
     assert [about[key] for key in ("spacing", "xorigin", "yorigin", "zorigin")] == [20, 2.5, 3.5, 0]

@@ -22,8 +22,10 @@ SCENE = {
 
 @pytest.fixture(scope="module")
 def browser():
-    """The Chromium that $CHROMIUM names, or the one on PATH, or else Playwright's own."""
+    """The Chromium that $CHROMIUM names, or the one on PATH."""
     path = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if not path:
+        pytest.skip("needs Chromium: put it on PATH, or name it in CHROMIUM")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
