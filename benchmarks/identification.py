@@ -1,6 +1,6 @@
 """Accuracy of identification on Geant4 hits of the CMADA paper's cubes.
 
-    python benchmarks/identification.py FOLDER [bare] [honesty] [coats] [network]
+    python benchmarks/identification.py FOLDER [bare] [honesty] [coats] [network] [adaptation]
 
 FOLDER holds cube_<material>.parquet and coat_<Al or polyethylene>_<material>.parquet for the nine
 materials: muons aimed through the cube, each file from its own seed, 230,000 rows or more. Scans
@@ -22,6 +22,7 @@ from muonsight.papers.cmada.setup import COATS, MATERIALS, SAMPLE, paper_scene
 
 SCENE = paper_scene()
 JUDGED_BARE, JUDGED_COATED = 150_000, 170_000  # rows at the head of each file
+SEEDS = range(5)
 SHARES = (60, 30, 10)  # scans in an unbalanced pool
 TRIOS = [
     ("Mg", "Cu", "U"), ("Cr", "W", "Al"), ("Pb", "Ti", "Ag"), ("Al", "Ag", "W"), ("Cu", "Pb", "Mg"),
@@ -140,18 +141,29 @@ def network(folder: Path) -> None:
             f"network, bins {bins}: {accuracy(model, test, 500):.2f}%, "
             f"{accuracy(model, test, 500, review=True):.2f}% in review"
         )
-    model = trained(folder, 5, "network")
+
+
+def adaptation(folder: Path) -> None:
+    networks = [trained(folder, 5, "network", seed) for seed in SEEDS]
     for coat in COATS:
         test, spare = halves(folder, coat)
         pool = pool_of(spare, dict.fromkeys(MATERIALS, 60))
-        print(f"source only, {coat}: {accuracy(model, test, 500, review=True):.2f}% in review")
-        for method in ("dann", "cmada"):
-            adapted = muonsight.adapt(model, pool, SCENE, scan=500, method=method)
-            print(f"{method}, {coat}: {accuracy(adapted, test, 500, review=True):.2f}% in review")
-        unbalanced(model, test, spare, TRIOS[:3], 500, review=True)
+        for method in (None, "dann", "cmada"):
+            models = [
+                muonsight.adapt(model, pool, SCENE, scan=500, method=method, seed=seed)
+                if method
+                else model
+                for seed, model in enumerate(networks)
+            ]
+            right = [accuracy(model, test, 500, review=True) for model in models]
+            print(
+                f"{method or 'source only'}, {coat}: {np.mean(right):.1f} ± "
+                f"{np.std(right, ddof=1):.1f}% in review, by seed {np.round(right, 1)}"
+            )
+        unbalanced(networks[0], test, spare, TRIOS[:3], 500, review=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (bare, honesty, coats, network)}
+    parts = {part.__name__: part for part in (bare, honesty, coats, network, adaptation)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))

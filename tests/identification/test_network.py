@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 import muonsight
 from muonsight import InputError
@@ -51,8 +51,8 @@ def test_few_muons_give_wide_probabilities(network, cube, geant4):
     assert np.median([max(verdict.probabilities.values()) for verdict in verdicts]) < 0.6
 
 
-# Adversarial training is erratic, in the paper too, so `dann` need only beat no adaptation.
-@pytest.mark.parametrize(("method", "least"), [("cmada", 0.85), ("dann", 0.7)])
+# Over eight seeds, `cmada` gave 0.900 ± 0.017 and `dann` 0.933 ± 0.015. The bounds are 3σ below.
+@pytest.mark.parametrize(("method", "least"), [("cmada", 0.85), ("dann", 0.88)])
 def test_adaptation_recovers_from_a_coat(network, cube, coated, method, least, tmp_path):
     pool = pl.concat([hits[:12_000] for hits in coated.values()])
     test = {name: hits[12_000:] for name, hits in coated.items()}
@@ -62,6 +62,15 @@ def test_adaptation_recovers_from_a_coat(network, cube, coated, method, least, t
     assert accuracy(tmp_path / "m", test, cube) == accuracy(adapted, test, cube)
     before, after = network.classifier.state_dict(), adapted.classifier.state_dict()
     assert all(torch.equal(before[name], after[name]) for name in before)
+
+
+@pytest.mark.parametrize("method", ["cmada", "dann"])
+def test_adapting_to_no_coat_does_no_harm(network, cube, cube_hits, method):
+    bare = {name: cube_hits(name, 24_000, seed=4000) for name in NAMES}
+    pool = pl.concat([hits[:12_000] for hits in bare.values()])
+    test = {name: hits[12_000:] for name, hits in bare.items()}
+    adapted = muonsight.adapt(network, pool, cube, scan=200, method=method)
+    assert accuracy(adapted, test, cube) > accuracy(network, test, cube) - 0.03
 
 
 def test_the_scaled_angle_uses_the_median_momentum_of_its_bin(network, cube, cube_hits):
@@ -84,11 +93,14 @@ def test_a_vector_is_the_sorted_scan_or_its_quantiles():
     assert inputs.as_vector(np.array([4.0, 1, 2, 7]), 2).tolist() == [1.5, 5.5]
 
 
-def test_mmd_matches_its_definition():
+@pytest.mark.parametrize("far", [0, 30])
+def test_mmd_matches_its_definition(far):
+    """Far outliers lie where even the widest kernel has died away."""
     rng = np.random.default_rng(0)
     source, target = rng.normal(size=(256, 6)), rng.normal(0.5, 1, (200, 6))
+    target[:20] += far
     both = np.r_[source, target]
-    sigma2 = np.median(cdist(both, both, "sqeuclidean")) / 4
+    sigma2 = np.median(pdist(both, "sqeuclidean")) / 4
 
     def mean_kernel(a, b):
         squares = cdist(a, b, "sqeuclidean")
@@ -97,7 +109,9 @@ def test_mmd_matches_its_definition():
     slow = (
         mean_kernel(source, source) + mean_kernel(target, target) - 2 * mean_kernel(source, target)
     )
-    assert float(losses.mmd(*map(layers.tensor, (source, target)))) == pytest.approx(slow, rel=0.05)
+    clouds = layers.tensor(source), layers.tensor(target)
+    fast = losses.mmd(losses.kernel_variance(*clouds), *clouds)
+    assert float(fast) == pytest.approx(slow, rel=2e-4)
 
 
 def test_the_information_score_prefers_confident_and_diverse_answers():

@@ -12,6 +12,7 @@ from itertools import islice
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from muonsight.identification.network import layers, losses
 from muonsight.identification.network.inputs import as_vector
@@ -22,8 +23,7 @@ from muonsight.runtime.feedback import log, report_progress
 
 _LEARNING_RATES = {"cmada": 5e-4, "dann": 1e-4}
 _FEWEST_SCANS, _MOST_SCANS = 8, 50_000
-_BATCHES_AN_EPOCH = 10
-_SETTLING = 0.1  # share of the epochs in which the MMD falls fast, and no checkpoint is taken
+_MEDIAN_SAMPLE = 1024  # scans from each side, which fix the kernels' width closely enough
 _UNEVEN = 0.25  # share of answers that must move, for the pool to be called unbalanced
 
 
@@ -54,29 +54,41 @@ def align_vectors(
         extractor = copy.deepcopy(model.extractor).to(device)
         classifier = copy.deepcopy(model.classifier).to(device)
         critic = layers.discriminator().to(device)
-        loss = losses.mmd if method == "cmada" else partial(losses.adversarial, critic)
         optimiser = torch.optim.Adam(
             [*extractor.parameters(), *critic.parameters()], _LEARNING_RATES[method], fused=True
         )
-        best, lowest = extractor, math.inf
+        # The start competes too. The pool's own batch statistics undo most of a coat at once, and
+        # the steps that follow may never do better: the adversarial ones do not even converge.
+        lowest = _settled_score(extractor, classifier, target)
+        best = copy.deepcopy(extractor)
+        if method == "cmada":
+            with torch.no_grad():
+                clouds = _some(source, _MEDIAN_SAMPLE), extractor(_some(target, _MEDIAN_SAMPLE))
+            loss = partial(losses.mmd, losses.kernel_variance(*clouds))
+        else:
+            loss = partial(losses.adversarial, critic)
         for epoch in range(epochs):
             extractor.train()
-            for _ in range(_BATCHES_AN_EPOCH):
+            scans = _some(target, layers.SCANS_AN_EPOCH)
+            for batch in scans.tensor_split(math.ceil(len(scans) / layers.BATCH)):
                 optimiser.zero_grad()
-                loss(_batch(source), extractor(_batch(target))).backward()
+                loss(_some(source, layers.BATCH), extractor(batch)).backward()
                 optimiser.step()
-            if method == "dann" or epoch >= _SETTLING * epochs:
-                layers.settle(extractor, target)
-                with torch.no_grad():
-                    score = losses.information_score(classifier(extractor(target)))
-                if score < lowest:
-                    best, lowest = copy.deepcopy(extractor), score
+            if (score := _settled_score(extractor, classifier, target)) < lowest:
+                best, lowest = copy.deepcopy(extractor), score
             report_progress(f"Adapting by {method}", epoch + 1, epochs)
-    return replace(model, extractor=best.cpu().eval(), adapted_by=method)
+    return replace(model, extractor=best.cpu(), adapted_by=method)
 
 
-def _batch(rows: torch.Tensor) -> torch.Tensor:
-    return rows[torch.randperm(len(rows))[: layers.BATCH]]
+def _some(rows: Tensor, count: int) -> Tensor:
+    return rows[torch.randperm(len(rows))[:count]]
+
+
+def _settled_score(extractor: nn.Module, classifier: nn.Module, pool: Tensor) -> float:
+    """Make the extractor a checkpoint, with the pool's batch statistics, and judge it."""
+    layers.settle(extractor, pool)
+    with torch.no_grad():
+        return losses.information_score(classifier(extractor(pool)))
 
 
 def _warn_if_uneven(model: NetworkModel, pool: np.ndarray, method: str) -> None:

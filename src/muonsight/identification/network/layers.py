@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 FEATURES, BATCH, EPOCHS = 128, 256, 100
+BATCHES_AN_EPOCH = 25  # the paper's 9 × 700 training scans
+SCANS_AN_EPOCH = BATCHES_AN_EPOCH * BATCH
 _SMALLEST_ANGLE = 1e-7
 
 

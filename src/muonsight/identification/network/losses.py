@@ -4,21 +4,21 @@ import torch
 from torch import Tensor, nn
 
 _KERNELS = 5  # Gaussians whose σ² rise by factors of two, with equation 5's in the middle
+_LEAST_EXPONENT = -40.0  # below it a kernel is nothing, and its gradient would be slow denormals
 
 
-def mmd(source: Tensor, target: Tensor) -> Tensor:
+def kernel_variance(source: Tensor, target: Tensor) -> float:
+    """σ² by equation 5: a quarter of the median squared distance within both clouds together."""
+    return max(float(torch.pdist(torch.cat([source, target])).median()) ** 2 / 4, 1e-12)
+
+
+def mmd(variance: float, source: Tensor, target: Tensor) -> Tensor:
     """Equation 4, the squared maximum mean discrepancy, summed over a ladder of kernels."""
     both = torch.cat([source, target])
     norms = both.square().sum(dim=1)
     distances = torch.addmm(norms[:, None] + norms, both, both.T, alpha=-2)
-    with torch.no_grad():
-        # Every fourth point on each side, never paired with itself, gives the median well enough.
-        sigma2 = distances[::4, 1::4].median().clamp(min=1e-12) / 4
-    kernel = torch.exp(distances.div(-2 * sigma2 * 2 ** (_KERNELS // 2)).clamp(min=-4))
-    total = kernel
-    for _ in range(_KERNELS - 1):
-        kernel = kernel.square()  # which halves σ²
-        total = total + kernel
+    variances = variance * 2.0 ** (torch.arange(_KERNELS, device=both.device) - _KERNELS // 2)
+    total = (distances * (-0.5 / variances)[:, None, None]).clamp(min=_LEAST_EXPONENT).exp().sum(0)
     signs = torch.cat([side.new_ones(len(side)) / len(side) for side in (source, target)])
     signs[len(source) :] *= -1
     return signs @ total @ signs

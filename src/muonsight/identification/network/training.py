@@ -24,7 +24,6 @@ SCAN_LENGTH, _LONGEST_SCAN = 500, 5000
 _SIMULATED_MUONS = 300_000
 _FEWEST_SCANS = 10  # of each material
 _LEARNING_RATE, _PATIENCE = 1e-4, 15
-_BATCHES_AN_EPOCH = 25  # the paper's 9 × 700 training scans
 _HELD_OUT, _VALIDATION_SCANS = 0.15, 2304
 
 
@@ -96,11 +95,10 @@ def from_angles(
         network = nn.Sequential(layers.extractor(length), layers.classifier(len(pools))).to(device)
         validation = deal(held_out, _VALIDATION_SCANS)
         network[0][0].fit(deal(training, _VALIDATION_SCANS)[0])
-        rate = _LEARNING_RATE * layers.EPOCHS / epochs  # a shorter training takes longer strides
-        optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
+        optimiser = torch.optim.Adam(network.parameters(), _LEARNING_RATE, fused=True)
         best, lowest, best_epoch = network, math.inf, 0
         for epoch in range(epochs):
-            _train_once(network, optimiser, *deal(training, _BATCHES_AN_EPOCH * layers.BATCH))
+            _train_once(network, optimiser, *deal(training, layers.SCANS_AN_EPOCH))
             if (loss := _validation_loss(network, *validation)) < lowest:
                 best, lowest, best_epoch = copy.deepcopy(network), loss, epoch
             report_progress("Training the network", epoch, epochs)
@@ -122,8 +120,8 @@ def _train_once(
     network: nn.Module, optimiser: torch.optim.Optimizer, vectors: Tensor, labels: Tensor
 ) -> None:
     network.train()
-    for first in range(_BATCHES_AN_EPOCH):
-        batch = slice(first, None, _BATCHES_AN_EPOCH)  # every class in the same share
+    for first in range(layers.BATCHES_AN_EPOCH):
+        batch = slice(first, None, layers.BATCHES_AN_EPOCH)  # every class in the same share
         optimiser.zero_grad()
         nn.functional.cross_entropy(network(vectors[batch]), labels[batch]).backward()
         optimiser.step()

@@ -44,7 +44,7 @@ _ON_A_COAT = ("network", "dann", "cmada", "likelihood", "shield")
 def reproduce_cmada(output: Path, *, quick: bool, simulate: Callable[..., pl.DataFrame]) -> Path:
     """Write the tables and figures into the folder `output`, and return the path of its summary.
 
-    `simulate` makes the hits. `quick` uses fewer muons, bins and epochs.
+    `simulate` makes the hits. `quick` uses fewer muons, bins and seeds.
     """
     effort = QUICK if quick else FULL
     experiment = Experiment(effort, simulate)

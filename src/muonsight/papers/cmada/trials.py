@@ -41,11 +41,11 @@ class Effort:
     muons: int  # for each material and coat
     bins: tuple[str, ...]
     seeds: int
-    epochs: int
+    epochs: int = 100  # the paper's; at its learning rate, fewer leave the network half trained
 
 
-FULL = Effort(500_000, ("0", "3", "5", "7", "9", "11", EXACT), 3, 100)
-QUICK = Effort(60_000, ("0", "3", "5", EXACT), 2, 12)
+FULL = Effort(500_000, ("0", "3", "5", "7", "9", "11", EXACT), 3)
+QUICK = Effort(60_000, ("0", "3", "5", EXACT), 2)
 
 
 @dataclass
