@@ -150,7 +150,7 @@ def test_mutea_follows_equations_10_to_12(phantom):
 @pytest.mark.parametrize(("height", "layer"), [(150, -1), (-150, 0)])
 def test_mutea_puts_a_scatter_beyond_the_volume_at_the_end_of_its_path(height, layer):
     kink, straight = np.array([[0.01, 0, 0]]), np.array([[0, 0, -1.0]])
-    point = np.array([[20.0, 20, 0]])
+    point = np.array([[17.3, 21.6, 0]])
     muon = Muons(Line(point, straight), Line(point + kink * height, straight + kink), np.r_[3000.0])
     expected = np.zeros(GRID.shape)
     expected[2, 2, layer] = 0.01**2 / GRID.voxel * MRAD2_PER_CM
