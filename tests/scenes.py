@@ -14,7 +14,15 @@ def rig(*objects, voxel=20, size=(240, 240, 200), resolution=0.1, **tables):
     detector = {"planes": PLANES, "size": [600, 600], "resolution": resolution}
     volume = {"center": [0, 0, 0], "size": size, "voxel": voxel}
     detector |= tables.pop("detector", {})
-    return {"detector": detector, "volume": volume, "object": list(objects), **tables}
+    # Simulated muons have the very spectrum that is assumed.
+    source = {"momentum_scale_error": 0} | tables.pop("source", {})
+    return {
+        "detector": detector,
+        "volume": volume,
+        "source": source,
+        "object": list(objects),
+        **tables,
+    }
 
 
 def beam_line(*objects, momentum=3000, probes=(), width=2000, **source):

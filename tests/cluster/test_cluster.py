@@ -17,6 +17,7 @@ from polars.testing import assert_frame_equal
 import muonsight
 from muonsight.cli import main
 from muonsight.forward import cluster_blocks
+from muonsight.forward.bends import bend
 from muonsight.forward.view import view_of
 from muonsight.imaging.classic import mlsd
 from muonsight.imaging.cluster_term import data_term
@@ -120,10 +121,11 @@ def test_muons_of_a_dead_worker_come_back_with_their_paths(
         for step in range(4):
             if step == 2:
                 kill_a_worker(client)
-            np.testing.assert_array_equal(*(term.judge(chosen, roots)[0] for term in terms))
-        np.testing.assert_array_equal(*(term.thickness(chosen, roots) for term in terms))
-        used = here.blocks["slope_x"][chosen] > 0
-        expected, found = (term.full_gradient(chosen, roots, used) for term in terms)
+            (ours, bends), (theirs, moved) = (term.judge(chosen, roots) for term in terms)
+            np.testing.assert_array_equal(ours["cost"], theirs["cost"])
+            bend(here.blocks, chosen, bends)
+            bend(there.blocks, chosen, moved)
+        expected, found = (term.full_gradient(chosen, roots) for term in terms)
     assert "A worker was lost" in caplog.text
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5 * abs(expected).max())
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import tomli_w
+from scenes import box, rig
 
 import muonsight
 from muonsight import InputError
@@ -60,7 +61,7 @@ def test_probabilities_are_honest_for_a_tilted_rod_in_a_blurred_rig_with_a_known
         return {
             "detector": {"planes": [400, 300, 200, -200, -300, -400], "size": [250, 250]}
             | {"resolution": 0.3, "material": "polyethylene", "efficiency": 0.95},
-            "source": {"kind": "ecomug", "momentum_scale": 0.8},
+            "source": {"kind": "ecomug", "momentum_scale": 0.8, "momentum_scale_error": 0},
             "object": [
                 lid | {"known": True},
                 rod | {"name": "rod", "material": material, "center": [10, 0, -20]},
@@ -231,3 +232,19 @@ def test_a_scene_without_a_resolution_takes_the_models(cube, as_dict):
     stated = muonsight.identify(hits, scene, model=model)
     del scene["detector"]["resolution"]
     assert muonsight.identify(hits, scene, model=model) == stated
+
+
+@pytest.mark.parametrize(("bins", "sure"), [(0, False), (None, True)])
+def test_an_unknown_spectrum_blurs_only_what_momentum_does_not_measure(bins, sure):
+    scene = rig(box("Cu", [100] * 3, name="it"))
+    hits = muonsight.simulate(scene, muons=20_000, through="it")
+    model = muonsight.train(scene, "it", candidates="Fe,Cu", momentum_bins=bins)
+    known, unknown = (
+        muonsight.identify(hits, scene | {"source": {"momentum_scale_error": error}}, model=model)[
+            0
+        ]
+        for error in (0, 0.1)
+    )
+    assert known.probabilities["Cu"] > 0.999
+    # Iron is 20% away, as is one error: odds of exp(1/2).
+    assert unknown.probabilities["Cu"] == pytest.approx(1 if sure else 0.62, abs=0.04)

@@ -17,7 +17,7 @@ def denoised(noisy, weight, threads, steps):
             def gradient(layers, out, slopes=slopes):
                 out[layers.start : layers.stop] += slopes[layers.start : layers.stop]
 
-            fit.step(Gradient(gradient, 0.0), rate, (weight,) * 3, team)
+            fit.step(Gradient(gradient, 0.0, None), rate, (weight,) * 3, team)
     return fit.image
 
 

@@ -8,38 +8,24 @@ from scenes import PLANES, rig
 from straight_tracks import tracks, wide
 
 from muonsight import image
-from muonsight.forward.lag import SHAPE_FIELDS, apply_lag, undo_lag
-from muonsight.physics.moments import even_moments
-from muonsight.tracking.curves import block_type
-
-POWERS = ["zeroth", "first", "second"]
-
-
-def block_of(values):
-    return np.array([tuple(values)], block_type(POWERS))[0]
-
-
-def lagged(moments, lag):
-    sums, shape = block_of(moments), np.zeros(1, block_type(SHAPE_FIELDS))[0]
-    apply_lag(sums, np.float32(lag), shape)
-    return np.array([sums[name][0] for name in POWERS], float), shape
+from muonsight.forward.lag import lagged, lagged_back
+from muonsight.physics.moments import even_moments, shape_of
 
 
 @pytest.mark.parametrize("steps", [2, 3, 10])
 def test_equal_steps_give_the_moments_of_kinks_at_their_ends(steps):
     ends = 70 - 100 * np.arange(1, steps + 1) / steps
-    found, _ = lagged(even_moments(0.01, 70, -30), lag=50 / (steps - 1))
-    assert found == pytest.approx([np.mean(ends**n) for n in range(3)], rel=1e-4)
+    found = lagged(shape_of(even_moments(0.01, 70, -30)), 50 / (steps - 1))
+    assert found == pytest.approx([1, ends.mean(), ends.var()], rel=1e-4, abs=1e-4)
 
 
-@given(st.floats(-80, 80), st.floats(20, 200), st.floats(0, 40), st.floats(-100, 100))
-def test_undoing_the_lag_is_the_chain_rule(bottom, height, lag, added_at):
-    moments = np.array(even_moments(1 / height, bottom + height, bottom))
-    weights, added = np.array([1, 0.02, 3e-4]), 2e-4 * added_at ** np.arange(3)
-    slopes = block_of(weights)
-    undo_lag(slopes, np.float32(lag), lagged(moments, lag)[1])
-    rise = weights @ (lagged(moments + added, lag)[0] - lagged(moments - added, lag)[0]) / 2
-    assert [slopes[name][0] for name in POWERS] @ added == pytest.approx(rise, rel=0.02, abs=4e-6)
+@given(st.floats(-80, 80), st.floats(30, 3000), st.floats(0.1, 40), st.integers(1, 3))
+def test_undoing_the_lag_is_the_chain_rule(centre, variance, lag, which):
+    point, weights = np.array([1, centre, variance, lag]), (1, 0.02, 3e-4)
+    step = 1e-3 * np.eye(4)[which]
+    less, more = (np.dot(weights, lagged(x[:3], x[3])) for x in (point - step, point + step))
+    slopes, by_lag = lagged_back(point[:3], lag, weights)
+    assert [*slopes, by_lag] @ step == pytest.approx((more - less) / 2, rel=1e-3, abs=1e-12)
 
 
 def stepped_hits(steps, count=60_000):

@@ -29,7 +29,7 @@ def test_energy_loss_matches_geant4(name):
 @pytest.mark.parametrize("name", ["water", "Al", "Fe", "Cu", "Ag", "Pb", "W", "U"])
 def test_the_radiation_length_predicts_the_energy_loss(name):
     root = np.float32(1000 / material(name).radiation_length) ** 0.5
-    assert loss_rate(root) == pytest.approx(
+    assert loss_rate(root)[0] == pytest.approx(
         stopping_power(material(name), np.array(FAST_MUON)), rel=0.08
     )
 
@@ -58,9 +58,10 @@ def test_a_cos_squared_flux_on_a_flat_plane_has_a_mean_cosine_of_0_8():
 
 
 def test_a_momentum_bin_confines_the_mixture():
-    scales = spectrum_mixture(spectra.cry(), [2000.0, 4000.0]).scales
+    scales = 2.0 ** spectrum_mixture(spectra.cry(), [2000.0, 4000.0]).octaves
     middle_bin_upright = scales[len(scales) * 2 // 3 - 1, 0]
-    assert 4000**-2 < middle_bin_upright[0] < middle_bin_upright[6] < 2000**-2
+    assert 4000**-2 < np.exp(WEIGHTS @ np.log(middle_bin_upright)) < 2000**-2
+    assert 4000**-2 < middle_bin_upright[2] < middle_bin_upright[6] < 2000**-2
     assert WEIGHTS.sum() == pytest.approx(1)
 
 

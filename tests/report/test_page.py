@@ -1,5 +1,6 @@
 """The report, as a reader meets it in Chromium."""
 
+import json
 import re
 import time
 
@@ -89,6 +90,37 @@ def test_the_3d_view_turns(open_report, image, results):
     canvas.drag_to(canvas, target_position={"x": 50, "y": 50})
     page.evaluate("new Promise(requestAnimationFrame)")
     assert picture(canvas) != before
+
+
+def test_what_was_fitted_is_drawn_weighed_and_claimed(open_report, image, results):
+    ball = {"shape": "sphere", "material": "W", "center": [-100, 40, 20], "radius": 30}
+    more = {
+        "claim": "W, Au or U",
+        "mass": 2.18,
+        "mass_error": 0.11,
+        "shape": "sphere",
+        "solids": [ball],
+    }
+    cavity = {
+        "name": "cavity 1",
+        "summary": "Empty, 5 cm³.",
+        "inside": "A",
+        "solids": [ball | {"radius": 9}],
+    }
+    fitted = {
+        "objects": [results["objects"][0] | more],
+        "cavities": [cavity],
+        "remarks": ["A lump."],
+    }
+    page = open_report(image, results | fitted)
+    expect(page.locator("h3")).to_contain_text("W, Au or U")
+    for text in ("2.18 ± 0.11 kg", "Cavity 1: Empty, 5 cm³.", "A lump."):
+        expect(page.get_by_text(text)).to_be_visible()
+    drawn = json.loads(page.locator("figure.space script").text_content())["surfaces"][-1]
+    assert np.linalg.norm(np.subtract(drawn["points"], ball["center"]), axis=1) == pytest.approx(
+        30, abs=0.02
+    )
+    assert drawn["opacity"] < 1
 
 
 def test_names_stay_text(open_report, image, results):

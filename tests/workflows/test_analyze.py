@@ -5,7 +5,7 @@ import pytest
 from scenes import DATA, box, rig
 
 from muonsight import InputError, analyze, builtin_scene, calibrate, load_scene, material, simulate
-from muonsight.identification.naming import COMMON_MATERIALS, name_material
+from muonsight.scene.source import Source
 
 
 def assert_measures(found, solid, tolerance):
@@ -28,18 +28,34 @@ def test_geant4s_tungsten_block_is_the_one_object(tmp_path):
         "image.nc",
         "image.png",
         "results.json",
+        "found.toml",
         "report.html",
     }
+    assert found["mass"] == pytest.approx(7.41, abs=2.5 * found["mass_error"])
+    assert found["mass_error"] < 0.5
+    again = load_scene(tmp_path / "found.toml")
+    assert again.known_objects == scene.known_objects
+    assert again.find("A").bounds == pytest.approx(scene.find("block").bounds, abs=3)
+    assert again.find("A").matter.radiation_length == pytest.approx(
+        found["radiation_length"], rel=0.02
+    )
+    assert len(simulate(again, muons=100)) == 100
 
 
-def test_one_object_inside_another_and_a_cavity_that_is_none():
+def test_one_object_inside_another_and_a_cavity():
     lead, concrete = (
         box("Pb", [66, 74, 70], (-53, 4, 6)),
         box("concrete", [150, 170, 150], (-50, 0, 0)),
     )
     can, cavity = box("Fe", [100, 120, 120], (110, 0, 0)), box("air", [60, 80, 60], (110, 0, 0))
     scene = rig(concrete, lead, can, cavity, size=(360, 220, 200), voxel=10)
-    first, second, third = analyze(simulate(scene, hours=20), scene).objects
+    analysis = analyze(simulate(scene, hours=20), scene)
+    (first, second, third), (hollow,) = analysis.objects, analysis.cavities
+    assert (hollow["inside"], hollow["volume"]) == (
+        second["name"],
+        pytest.approx(288_000, rel=0.05),
+    )
+    assert second["volume"] == pytest.approx(1_440_000 - 288_000, rel=0.03)
     for found, solid in ((first, lead), (second, can), (third, concrete)):
         assert_measures(found, solid, 0.1)
     assert [first["inside"], second["inside"], third["inside"]] == [third["name"], None, None]
@@ -58,12 +74,26 @@ def test_nothing_is_invented(muons):
     assert analyze(simulate(scene, muons=muons).drop("p"), scene).objects == []
 
 
-def test_names_follow_the_radiation_length_and_its_error():
-    iron = name_material(17.6, 0.03, COMMON_MATERIALS)
-    assert (iron.material, iron.alike) == ("Fe", ["stainless-steel"])
-    assert sum(iron.probabilities.values()) == pytest.approx(1)
-    assert name_material(9.5, 0.03, COMMON_MATERIALS).material == "unknown"
-    assert name_material(17.6, 0.5, COMMON_MATERIALS).probabilities["Fe"] < 0.4
+def test_ten_rows_are_too_few_to_say_that_nothing_is_there():
+    scene = rig(box("U", [80] * 3))
+    found = analyze(simulate(scene, muons=10).drop("p"), scene)
+    assert found.results["limit_kg"] is None
+    assert "too short" in str(found) and "No object" not in str(found)
+
+
+def test_an_unknown_spectrum_widens_the_errors_and_the_claim():
+    hits = pl.read_parquet(DATA / "geant4_block.parquet")
+    scene = builtin_scene("canister")
+    volume = scene.volume.model_copy(update={"center": (-100, 0, 0), "size": (160, 180, 200)})
+    (found,) = analyze(
+        hits.drop("p", strict=False),
+        scene.model_copy(update={"volume": volume, "source": Source()}),
+    ).objects
+    assert found["radiation_length_error"] / found["radiation_length"] == pytest.approx(
+        0.21, abs=0.01
+    )
+    assert found["mass_error"] / found["mass"] == pytest.approx(0.21, abs=0.015)
+    assert found["claim"] == "heavy metal"
 
 
 @pytest.mark.parametrize("measured", [False, True])
@@ -73,7 +103,9 @@ def test_calibration_finds_a_momentum_scale_that_is_off(measured, tmp_path):
     hits = hits.with_columns(pl.col("p") / 1.15) if measured else hits.drop("p")
     result = calibrate(hits, rig(block), object="block", output=tmp_path / "site.toml")
     assert result.factor == pytest.approx(1.15, rel=0.02)
-    assert not load_scene(tmp_path / "site.toml").known_objects
+    site = load_scene(tmp_path / "site.toml")
+    assert not site.known_objects
+    assert measured or 0.01 < site.source.momentum_scale_error < 0.02
     assert_measures(*analyze(hits, tmp_path / "site.toml").objects, block, 0.05)
 
 

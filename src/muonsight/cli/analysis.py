@@ -13,7 +13,7 @@ def demo(options: Namespace) -> None:
 
 
 def analyze(options: Namespace) -> None:
-    """Find the objects in the volume, name their materials and write a report."""
+    """Find the objects in the volume, name and weigh them, and write a report."""
     chosen = {"candidates": ",".join(options.candidates)} if options.candidates else {}
     analysis = muonsight.analyze(
         options.hits, options.scene, background=options.background, output=options.output, **chosen
@@ -47,7 +47,7 @@ def register(commands: Commands) -> None:
         "--candidates", nargs="+", metavar="NAME", help="materials to choose from, as in Fe,Pb,U"
     )
     add_background(parser)
-    add_output(parser, "a folder for image.nc, results.json and report.html")
+    add_output(parser, "a folder for image.nc, results.json, found.toml and report.html")
 
     parser = command(commands, calibrate)
     add_hits(parser)

@@ -1,69 +1,67 @@
-"""The objects that the user knows: their moments along each path, and their image."""
+"""The matter that the user knows: the empty rig and the `known` objects."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from muonsight.geometry import packed
+from muonsight.forward.solids import Solids, solids_of
+from muonsight.forward.sums import SUM_FIELDS, SUMS
+from muonsight.geometry.packed import voxel_means
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import material
-from muonsight.physics.moments import carried, even_moments
-from muonsight.physics.typical_matter import light_matter_strength, strength, strength_table
+from muonsight.physics.moments import shape_of
+from muonsight.physics.slowing import symmetric_third
+from muonsight.physics.strength import root_strength, strength_table
+from muonsight.physics.typical_matter import power_and_loss
 from muonsight.runtime.compiled import kernel
-from muonsight.runtime.table_files import Columns
 from muonsight.scene.model import Scene
-from muonsight.tracking.curves import LANES, to_blocks
-from muonsight.tracking.matter import BOTTOM, DENSITY, LOSS, TOP, Matter, matter_of, trace
+from muonsight.scene.solids import Solid
+from muonsight.tracking.curves import LANES
+from muonsight.tracking.deflection import rig_moments
 
-_PIECES = 3  # straight pieces that stand for a curved path
+BACKGROUND_FIELDS = (*SUM_FIELDS, "thickness")
+_TRACE = np.float32(1e-9)  # in place of no matter at all
 _SAMPLES = 8  # along each level edge of a voxel
 
 
-def known_matter(scene: Scene) -> Matter:
-    heights = np.array([z for solid in scene.known_objects for z in solid.bounds[:, 2]] or [0.0])
-    bottom, top = np.clip([heights.min(), heights.max()], *scene.gap[::-1])
-    return matter_of(scene, scene.known_objects, np.linspace(top, bottom, _PIECES + 1))
+def known_solids(scene: Scene, solids: Sequence[Solid]) -> Solids:
+    matter = [power_and_loss(solid.matter) for solid in solids]
+    return solids_of(solids, matter, scene.region.center, scene.gap)
+
+
+def set_background(muons: np.ndarray, scene: Scene, fixed: np.ndarray | None = None) -> None:
+    """Give blocks of muons the sums that no fit changes: the empty rig's, and `fixed` ones.
+
+    Each part carries the square root of `strength` for its own thickness, and the likelihood
+    supplies the other root from the whole path. Thin plates far from a thick object make most of
+    a muon's offset, and on Geant4 hits they act with that mean of the two logarithms.
+    """
+    rig, moments = np.empty(1, SUMS), rig_moments(scene, scene.region.center[2])
+    power, loss = power_and_loss(material("air"))
+    values = *moments, symmetric_third(shape_of(moments)), *(moments[:2] * loss / power)
+    for name, value in zip(SUM_FIELDS, values, strict=True):
+        rig[name] = value
+    for name in BACKGROUND_FIELDS:
+        muons[name] = 0
+    for part in (rig,) if fixed is None else (rig, fixed):
+        _add_part(part, strength_table(), muons)
 
 
 @kernel
-def _sum_moments(
-    matter: Matter,
-    blocks: np.ndarray,
-    scratch: tuple[np.ndarray, np.ndarray],
-    table: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for muon in range(out.shape[1]):
-        for segment in scratch[1][: trace(matter, blocks[muon // LANES], muon % LANES, *scratch)]:
-            density, depth = segment[DENSITY], segment[TOP] - segment[BOTTOM]
-            for power, moment in enumerate(even_moments(density, segment[TOP], segment[BOTTOM])):
-                out[power, muon] += moment
-            out[3, muon] += segment[LOSS] * depth
-            out[4, muon] += density * np.sqrt(density * MM_PER_M) * depth
-        own = np.sqrt(strength(table, out[0, muon], out[4, muon] / (out[0, muon] + 1e-12)))
-        for row in (0, 1, 2, 4):
-            out[row, muon] *= own
-
-
-def fixed_moments(curves: Columns, matter: Matter, rig: np.ndarray) -> np.ndarray:
-    """The projector's sums for the known objects and the empty rig: (sum, muon).
-
-    Each part carries Highland's bracket for its own thickness, once; the likelihood supplies the
-    other from the whole path. Thin plates far from a thick object make most of a muon's offset, and
-    on Geant4 hits they act with that mean of the two logarithms.
-    """
-    out = np.zeros((5, len(curves["x"])), np.float32)
-    top, bottom = matter.cuts[[0, -1]]
-    if top > bottom:
-        bent_there = {"middle": out[0] + (top + bottom) / 2, "width": out[0] + (top - bottom)}
-        _sum_moments(
-            matter, to_blocks(curves | bent_there), matter.scratch(), strength_table(), out
-        )
-        # Slowing moves the centre of scattering down, by ln(pβ in/pβ out)/√3 of its spread.
-        zeroth, first, second = out[:3]
-        spread = np.sqrt(np.maximum(zeroth * second - first**2, 0)) / np.maximum(zeroth, 1e-12)
-        sunk = np.log1p(out[3] * curves["slowness"]).clip(max=1.5) / 3**0.5 * spread
-        out[1:3] = carried(out[:3], -sunk)[1:]
-    out[:3] += (rig * light_matter_strength(rig[0]) ** 0.5).astype(np.float32)[:, None]
-    return out
+def _add_part(part: np.ndarray, table: np.ndarray, blocks: np.ndarray) -> None:
+    for block in range(len(blocks)):
+        sums, muons = part[block % len(part)], blocks[block]
+        for i in range(LANES):
+            bracket = root_strength(table, max(sums.zeroth[i], _TRACE), max(sums.loss[i], _TRACE))[
+                0
+            ]
+            muons.zeroth[i] += sums.zeroth[i] * bracket
+            muons.first[i] += sums.first[i] * bracket
+            muons.second[i] += sums.second[i] * bracket
+            muons.third[i] += sums.third[i] * bracket
+            muons.loss[i] += sums.loss[i]
+            muons.loss_first[i] += sums.loss_first[i]
+            muons.thickness[i] += sums.zeroth[i]
 
 
 def known_image(scene: Scene) -> np.ndarray:
@@ -71,4 +69,4 @@ def known_image(scene: Scene) -> np.ndarray:
     solids = scene.known_objects
     densities = np.array([1 / solid.matter.radiation_length for solid in solids])
     air = 1 / material("air").radiation_length
-    return MM_PER_M * (air + packed.voxel_means(solids, densities, scene.region, _SAMPLES))
+    return MM_PER_M * (air + voxel_means(solids, densities, scene.region, _SAMPLES))

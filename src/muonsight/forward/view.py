@@ -1,4 +1,8 @@
-"""The muons that a fit keeps in memory, at 92 bytes each."""
+"""A view: muons that fall along one axis, kept in memory at 108 bytes each.
+
+All lengths in a view are in its own frame, which for a level rig is the scene's, from the volume's
+centre. The likelihood sees only sums along paths, so it needs to know nothing else of that frame.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,22 +11,24 @@ from itertools import chain
 
 import numpy as np
 
+from muonsight.forward import solids
 from muonsight.forward.cluster_blocks import ClusterBlocks
-from muonsight.forward.known import fixed_moments, known_matter
-from muonsight.forward.likelihood import MRAD2, Rig
-from muonsight.forward.voxels import MOMENT_FIELDS
+from muonsight.forward.known import BACKGROUND_FIELDS, known_solids, set_background
+from muonsight.forward.likelihood import Rig
+from muonsight.forward.mixture import FEWEST_STRAYS
+from muonsight.forward.routes import curve_routes
+from muonsight.geometry.packed import HIGH, LOW
 from muonsight.hits.reading import row_count
 from muonsight.physics.scale_mixture import Mixture
-from muonsight.physics.typical_matter import strength_table
+from muonsight.physics.strength import strength_table
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns
 from muonsight.runtime.threads import ordered_map
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES, NOWHERE, curve_columns, to_blocks
-from muonsight.tracking.deflection import deflections, rig_moments
-from muonsight.tracking.matter import Matter
-from muonsight.tracking.momentum import mixture_for, momentum_labels, slowness
+from muonsight.tracking.deflection import deflections
+from muonsight.tracking.momentum import mixture_for, momentum_labels
 from muonsight.tracking.tracks import IN, OUT, Tracks
 
 # Perfect tracks would let the fit lean on the faint scattering in air and planes, which no scene
@@ -61,8 +67,8 @@ class ClusterView(View):
 
 def view_of(run: Run, most: int | None = None) -> View:
     """Keep the muons that cross the volume, up to `most`. The input's batches leave no trace."""
-    mixture = mixture_for(run.momentum, run.scene)
-    read, rig = partial(_read_blocks, run, mixture, most), _rig(run.scene, mixture)
+    rig = rig_of(run.scene, mixture_for(run.momentum, run.scene))
+    read = partial(_read_blocks, run, rig.mixture, most)
     if run.cluster:
         remote = ClusterBlocks(run.cluster, read)
         (count,) = remote.apply(_muons_in, np.array([len(remote.bends) - 1])).answers
@@ -91,7 +97,8 @@ def _read_blocks(run: Run, mixture: Mixture, most: int | None) -> Iterator[np.nd
     """Arrays of blocks, in which only the very last block has spare lanes."""
     waiting: Columns = {}
     count = 0
-    for columns in run.map(partial(_columns, run.scene, mixture, known_matter(run.scene))):
+    known = known_solids(run.scene, run.scene.known_objects)
+    for columns in run.map(partial(_with_background, run.scene, mixture, known)):
         if most is not None:
             columns = {name: values[: most - count] for name, values in columns.items()}
         count += len(columns["x"])
@@ -107,11 +114,11 @@ def _read_blocks(run: Run, mixture: Mixture, most: int | None) -> Iterator[np.nd
     yield to_blocks(waiting)
 
 
-def _rig(scene: Scene, mixture: Mixture) -> Rig:
+def rig_of(scene: Scene, mixture: Mixture) -> Rig:
     volume, detector = scene.region, scene.detector
     corners = (detector.bounds - volume.center[:2]).ravel()
     lengths = np.r_[min(detector.planes) - volume.center[2], corners, volume.size[2]]
-    return Rig(mixture, strength_table(), *lengths.astype(np.float32))
+    return Rig(mixture, strength_table(), *np.r_[lengths, FEWEST_STRAYS, 1].astype(np.float32))
 
 
 def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
@@ -122,18 +129,34 @@ def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
     return ((ends.max(axis=0) > low) & (ends.min(axis=0) < high)).all(axis=0)
 
 
-def _columns(scene: Scene, mixture: Mixture, known: Matter, tracks: Tracks) -> Columns:
-    volume, tracks = scene.region, tracks[_near_volume(tracks, scene)]
+def muon_columns(scene: Scene, mixture: Mixture, tracks: Tracks) -> Columns:
+    """All that the likelihood needs of each muon, with no background yet."""
+    volume = scene.region
     # Our own fields go first: Numba warns of a record whose fields begin as another's do.
-    columns = {"slowness": slowness(tracks)} | curve_columns(tracks, volume.center, volume.size[2])
-    background = fixed_moments(columns, known, rig_moments(scene, volume.center[2]))
-    columns |= dict(zip(MOMENT_FIELDS, background, strict=True))
-
+    columns = {"label": momentum_labels(tracks, mixture)}
+    columns |= curve_columns(tracks, volume.center, volume.size[2])
+    columns |= dict.fromkeys(BACKGROUND_FIELDS, np.zeros(len(tracks), np.float32))
     seen = deflections(tracks, volume.center[2])
     for term, squares in enumerate(seen.squares):
-        columns[f"seen_{term}"] = (squares + 2 * _BLUR[term]) * MRAD2
-        columns[f"noise_{term}"] = (seen.noise[term] + _BLUR[term]) * MRAD2
-    return {"label": momentum_labels(tracks, mixture)} | columns
+        columns[f"seen_{term}"] = squares + 2 * _BLUR[term]
+        columns[f"noise_{term}"] = seen.noise[term] + _BLUR[term]
+        columns[f"entry_{term}"] = seen.entry[term] + _BLUR[term] / 2
+    return columns
+
+
+def _with_background(
+    scene: Scene, mixture: Mixture, known: solids.Solids, tracks: Tracks
+) -> Columns:
+    tracks = tracks[_near_volume(tracks, scene)]
+    columns = muon_columns(scene, mixture, tracks)
+    muons, fixed = to_blocks(columns), None
+    if len(known.rows):
+        heights = known.rows[:, LOW + 2].min(), known.rows[:, HIGH + 2].max()
+        bottom, top = np.clip(heights, known.floor, known.ceiling)
+        muons["middle"], muons["width"] = (top + bottom) / 2, max(top - bottom, 1.0)
+        fixed = solids.forward(curve_routes(muons), known)
+    set_background(muons, scene, fixed)
+    return columns | {name: muons[name].ravel()[: len(tracks)] for name in BACKGROUND_FIELDS}
 
 
 def misses_volume(run: Run) -> InputError:

@@ -31,6 +31,6 @@ def reach(half: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return (half[..., None] * np.abs(axes)).sum(axis=-2)
 
 
-def contains(unit: np.ndarray) -> np.ndarray:
-    """Whether points, measured in `half`, are inside."""
-    return np.abs(unit).max(axis=-1) < 1
+def gauge(unit: np.ndarray) -> np.ndarray:
+    """For points that are measured in `half`: under 1 inside, and growing in proportion."""
+    return np.abs(unit).max(axis=-1)

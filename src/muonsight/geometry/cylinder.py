@@ -29,5 +29,5 @@ def reach(half: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return half[..., :1] * across + half[..., 2:] * np.abs(axes[..., 2, :])
 
 
-def contains(unit: np.ndarray) -> np.ndarray:
-    return (np.hypot(unit[..., 0], unit[..., 1]) < 1) & (np.abs(unit[..., 2]) < 1)
+def gauge(unit: np.ndarray) -> np.ndarray:
+    return np.maximum(np.hypot(unit[..., 0], unit[..., 1]), np.abs(unit[..., 2]))

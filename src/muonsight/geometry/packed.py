@@ -44,10 +44,7 @@ class Volume(Protocol):
 
 def pack(solids: Sequence[Solid]) -> np.ndarray:
     codes = {name: code for code, name in enumerate(SHAPES)}
-    rows = [
-        np.r_[codes[solid.shape], solid.center, solid.half_size, *solid.axes, *solid.bounds]
-        for solid in solids
-    ]
+    rows = [(codes[s.shape], *s.center, *s.half_size, *s.axes.flat, *s.bounds.flat) for s in solids]
     return np.array(rows, dtype=np.float64).reshape(len(solids), HIGH + 3)
 
 

@@ -24,5 +24,5 @@ def reach(half: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return half
 
 
-def contains(unit: np.ndarray) -> np.ndarray:
-    return np.square(unit).sum(axis=-1) < 1
+def gauge(unit: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(unit, axis=-1)

@@ -8,11 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from muonsight.forward.routes import straight_routes
+from muonsight.forward.solids import forward, solids_of
 from muonsight.geometry import packed
-from muonsight.physics.moments import even_moments
 from muonsight.runtime.compiled import kernel
 from muonsight.scene.solids import Solid
+from muonsight.tracking.curves import to_blocks
 from muonsight.tracking.tracks import IN, SLOPE, Tracks
+
+_SUMS = ("zeroth", "first", "second", "loss")
 
 
 def incoming_lines(tracks: Tracks) -> np.ndarray:
@@ -52,32 +56,6 @@ def stretch(moments: np.ndarray, lines: np.ndarray) -> np.ndarray:
     return moments * np.array([secant, secant**2, secant**2 * secant])
 
 
-@kernel
-def _trace(
-    solids: np.ndarray,
-    matters: np.ndarray,
-    named: int,
-    lines: np.ndarray,
-    floor: float,
-    reference: float,
-    near: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for i in range(lines.shape[1]):
-        x, y, z = np.float64(lines[0, i]), np.float64(lines[1, i]), np.float64(lines[2, i])
-        slope_x, slope_y = np.float64(lines[3, i]), np.float64(lines[4, i])
-        count = packed.shortlist(solids, (x, y, z, slope_x, slope_y), 0.0, near)
-        while z > floor + packed.GRAZE:
-            owner, depth = packed.locate(solids, near, count, (x, y, z, slope_x, slope_y))
-            depth = min(depth, z - floor)
-            if owner != packed.AIR:
-                first, top = 0 if owner == named else 3, z - reference
-                for power, moment in enumerate(even_moments(matters[owner, 0], top, top - depth)):
-                    out[first + power, i] += moment
-                out[6, i] += matters[owner, 1] * depth
-            x, y, z = x + slope_x * depth, y + slope_y * depth, z - depth
-
-
 def trace(
     solids: Sequence[Solid], matters: np.ndarray, named: int, lines: np.ndarray, floor: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -85,7 +63,17 @@ def trace(
 
     `matters` holds each solid's λ and stopping power. t is measured from the named solid's centre.
     """
-    out = np.zeros((7, lines.shape[1]), np.float32)
-    near, reference = np.empty(len(solids), np.int64), float(solids[named].center[2])
-    _trace(packed.pack(solids), matters, named, lines, float(floor), reference, near, out)
-    return stretch(out[:3], lines), stretch(out[3:6], lines), out[6] * secants(lines)
+    curves = {"x": lines[0], "y": lines[1], "slope_x": lines[3], "slope_y": lines[4]}
+    origin, depth = solids[named].center, lines[2] - solids[named].center[2]
+    for axis, name in enumerate("xy"):
+        curves[name] = curves[name] + curves[f"slope_{name}"] * depth - origin[axis]
+    routes, gap = straight_routes(to_blocks(curves)), (lines[2].max(initial=floor), floor)
+
+    def sums(weights: np.ndarray) -> np.ndarray:
+        blocks = forward(routes, solids_of(solids, matters * weights[:, None], origin, gap))
+        return np.array([blocks[name].ravel()[: len(depth)] for name in _SUMS])
+
+    is_named = np.arange(len(solids)) == named
+    own, around = sums(is_named), sums(~is_named)
+    loss = (own[3] + around[3]) * secants(lines)
+    return stretch(own[:3], lines), stretch(around[:3], lines), loss

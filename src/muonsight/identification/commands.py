@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from muonsight.hits.formats.source import NoRowsError
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.identification.extras import network_module
 from muonsight.identification.likelihood_model import LikelihoodModel
@@ -187,7 +188,13 @@ def _from_candidates(run: Run, name: str | None, candidates: Candidates, bins: i
 
 def _runs(hits: HitsLike, scene: Scene) -> list[Run]:
     """A run for each file, since no scan may span two."""
-    return [Run(file, scene) for file in input_files(hits)] or [Run(hits, scene)]
+    runs = []
+    for file in input_files(hits):
+        try:
+            runs.append(Run(file, scene))
+        except NoRowsError:
+            log.info(f"{file} has no rows, and is skipped.")
+    return runs or [Run(hits, scene)]
 
 
 def _scans(model: Model, runs: Sequence[Run], size: int | None) -> Iterator[Scan]:

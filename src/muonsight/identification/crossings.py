@@ -19,6 +19,7 @@ from muonsight.tracking.tracks import Tracks
 _SHORT_PATH, LONG_PATH = 0.4, 0.85
 _GRAZING, PATH_CLASSES = 3, 5
 _GRAZING_MARGIN = 0.01  # share of the depth by which the faces are moved to find those
+_ROUNDING = 1e-3  # mm
 _TYPICAL_KINETIC = 1000.0  # MeV; stopping power changes by under 20% from 200 MeV to 10 GeV
 
 
@@ -84,7 +85,7 @@ def crossings(tracks: Tracks, specimen: Specimen, momentum: MomentumUse) -> Cros
         momentum_class * PATH_CLASSES + path_class,
     )
     # A known object may take the place of all that a muon crosses.
-    return muons if inside[0].all() else muons[np.flatnonzero(inside[0])]
+    return muons if (crosses := inside[0] > _ROUNDING).all() else muons[np.flatnonzero(crosses)]
 
 
 def _path_classes(specimen: Specimen, lines: np.ndarray, length: np.ndarray) -> np.ndarray:

@@ -15,10 +15,13 @@ from muonsight.identification.crossings import PATH_CLASSES, Crossings, crossing
 from muonsight.identification.model import Model, Verdict
 from muonsight.identification.response import NODES, Response
 from muonsight.identification.scans import Measured, Scan
+from muonsight.physics.moments import moments_of, shape_of
 from muonsight.rig.run import Run
+from muonsight.tracking.momentum import scale_error
 from muonsight.tracking.tracks import Tracks
 
 LOG_LIKELIHOOD, SLOPE, INFORMATION = range(3)  # the rows of evidence; slopes are against ln λ
+SIMULATOR_ERROR = 0.02  # in ln λ: against Geant4, the simulator's widths are right to about 1%
 _COAT_LEVERAGE = 2.0  # matter at the ends of a path adds as much angle, and thrice the offset
 _MISFIT_LIMIT = 3.7  # standard deviations, which the true material passes once in 5,000 scans
 _LAGS, _LAG_PRICE = (0.0, 10.0, 15.0, 22.0), 12.0  # mm, and the log-likelihood that one must earn
@@ -30,6 +33,7 @@ class LikelihoodModel(Model):
     method: ClassVar[str] = "likelihood"
     responses: tuple[Response, ...]
     tolerance: float  # how far the model itself may be out in ln λ, one sigma
+    labelled: bool  # it learnt from hits, and so has the spectrum of their site
     coat: Coat | None = None
     lag: float = 0.0  # mm. It belongs to a run, and is not stored
 
@@ -44,6 +48,12 @@ class LikelihoodModel(Model):
         lengths = np.array([response.density for response in self.responses]) * self.specimen.depth
         share = self.coat.error / (lengths + sum(self.coat.lengths) + self.coat.error)
         return np.hypot(self.tolerance, _COAT_LEVERAGE * share)
+
+    @cached_property
+    def doubts(self) -> np.ndarray:
+        """`tolerances`, with the error that the scene admits in its spectrum."""
+        spectrum = scale_error(self.specimen.scene, self.momentum.kind, self.momentum.edges)
+        return np.hypot(self.tolerances, 0.0 if self.labelled else spectrum)
 
     def suited_to(self, run: Run) -> Self:
         self.momentum.check(run)
@@ -78,7 +88,8 @@ class LikelihoodModel(Model):
         """(LOG_LIKELIHOOD, SLOPE or INFORMATION, candidate, muon)."""
         coat = self.coat
         if self.lag:
-            muons = replace(muons, inside=np.array(lagged(muons.inside, self.lag), np.float32))
+            inside = moments_of(lagged(shape_of(muons.inside), self.lag))
+            muons = replace(muons, inside=np.array(inside, np.float32))
         extra, gain = (coat.along(muons.lines, self.specimen), coat.gain) if coat else (None, 1.0)
         out = np.empty((3, len(self.responses), len(muons)), np.float32)
         for number, response in enumerate(self.responses):
@@ -95,7 +106,7 @@ class LikelihoodModel(Model):
         logs = totals[LOG_LIKELIHOOD]
         best = logs.argmax(axis=0)
         information = np.take_along_axis(totals[INFORMATION], best[None], axis=0)
-        odds = np.exp((logs - logs.max(axis=0)) / (1 + information * self.tolerances[best] ** 2))
+        odds = np.exp((logs - logs.max(axis=0)) / (1 + information * self.doubts[best] ** 2))
         return odds / odds.sum(axis=0)
 
     def judge(self, scans: Sequence[Scan], confidence: float | None = None) -> Verdict:
@@ -114,7 +125,7 @@ class LikelihoodModel(Model):
         probabilities = self.probabilities(totals)
         # Rao's score test of whether more or less λ would fit better than the best candidate's.
         best = probabilities.argmax()
-        (_, slope, information), tolerance = totals[:, best], self.tolerances[best]
+        (_, slope, information), tolerance = totals[:, best], self.doubts[best]
         if not information:
             return self._verdict(scans[0], probabilities, muons)
         misfit = float(slope / np.sqrt(information + (information * tolerance) ** 2))
@@ -122,7 +133,11 @@ class LikelihoodModel(Model):
         return self._verdict(scans[0], probabilities, muons, fits, misfit, stop)
 
     def contents(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        settings = {"tolerance": self.tolerance, "coat": self.coat and asdict(self.coat)}
+        settings = {
+            "tolerance": self.tolerance,
+            "labelled": self.labelled,
+            "coat": self.coat and asdict(self.coat),
+        }
         strengths = [(r.density, r.surroundings, r.sag, r.stopping_power) for r in self.responses]
         weights = [response.weights for response in self.responses]
         return settings, {"strengths": np.array(strengths), "weights": np.array(weights)}
@@ -143,4 +158,7 @@ class LikelihoodModel(Model):
             for number, (density, surroundings, sag, stopping_power) in enumerate(strengths)
         )
         coat = settings["coat"] and Coat(**settings["coat"])
-        return cls(**common, responses=responses, tolerance=float(settings["tolerance"]), coat=coat)
+        tolerance = float(settings["tolerance"])
+        # Files from before the key was written tell it by their tolerance.
+        labelled = bool(settings.get("labelled", tolerance != SIMULATOR_ERROR))
+        return cls(**common, responses=responses, tolerance=tolerance, labelled=labelled, coat=coat)

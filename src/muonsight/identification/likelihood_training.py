@@ -8,7 +8,7 @@ import numpy as np
 
 from muonsight.identification import examples, response_fit
 from muonsight.identification.crossings import Crossings, crossings
-from muonsight.identification.likelihood_model import LikelihoodModel
+from muonsight.identification.likelihood_model import SIMULATOR_ERROR, LikelihoodModel
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.response import Response
 from muonsight.identification.specimen import Specimen
@@ -21,8 +21,7 @@ from muonsight.runtime.threads import ordered_map, serial_blas
 Learnt = TypeVar("Learnt")
 
 SIMULATED_MUONS = 100_000
-# The error of a model in ln λ. Against Geant4, the simulator's widths are right to about 1%.
-_SIMULATOR_ERROR, _LEAST_ERROR = 0.02, 0.01
+_LEAST_ERROR = 0.01  # of a model, in ln λ
 _VARIANCE_A_MUON = {"exact": 0.7, "bins": 0.9, "none": 4.0}  # of the estimate of ln λ
 _SURPRISE = 1.3  # a label whose hits are further than this factor from its material gets a warning
 _STAND_INS = ("air", "water", "concrete", "Al", "Ti", "Fe", "Ag", "Pb", "W")
@@ -40,7 +39,9 @@ def from_scene(
     matters = {name: candidate(name) for name in names}
     responses = _each(names, lambda name: _simulate(specimen, matters[name], momentum, seed, muons))
     groups = tuple(map(z_group, matters.values()))
-    return LikelihoodModel(specimen, momentum, tuple(names), groups, responses, _SIMULATOR_ERROR)
+    return LikelihoodModel(
+        specimen, momentum, tuple(names), groups, responses, SIMULATOR_ERROR, labelled=False
+    )
 
 
 @serial_blas
@@ -67,7 +68,9 @@ def from_labelled(
     responses, groups, counts = zip(*_each(list(labelled), learn), strict=True)
     sampling = _VARIANCE_A_MUON[momentum.kind] / min(counts)
     tolerance = math.sqrt(_LEAST_ERROR**2 + sampling)
-    return LikelihoodModel(specimen, momentum, tuple(labelled), groups, responses, tolerance)
+    return LikelihoodModel(
+        specimen, momentum, tuple(labelled), groups, responses, tolerance, labelled=True
+    )
 
 
 def _each(names: Sequence[str], learn: Callable[[str], Learnt]) -> tuple[Learnt, ...]:

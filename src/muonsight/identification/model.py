@@ -73,8 +73,16 @@ class Model(ABC):
             )
         if scene.detector.resolution is None:
             # The resolution that the model was trained with beats an estimate from one short scan.
-            own = self.specimen.scene.detector.resolution
-            specimen = replace(specimen, scene=with_detector(specimen.scene, resolution=own))
+            own = self.specimen.scene.detector
+            specimen = replace(
+                specimen,
+                scene=with_detector(
+                    specimen.scene,
+                    resolution=own.resolution,
+                    pitch=scene.detector.pitch or own.pitch,
+                    angular_resolution=scene.detector.angular_resolution or own.angular_resolution,
+                ),
+            )
         return replace(self, specimen=specimen)
 
     def _verdict(

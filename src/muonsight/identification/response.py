@@ -1,8 +1,7 @@
 """The probability density of one muon's angle and offset, if the object is a given material.
 
-In each projection (angle, offset) is Gaussian with covariance noise + s × M, where M is what
-Highland's formula expects of the path. The factor s, which both projections share, is not known:
-it takes up the momentum that was not measured, the hard scatters and a path that strayed. Its
+It is the mixture of `forward.mixture`, where M is what Highland's formula expects of the path. The
+scale s takes up the momentum that was not measured, the hard scatters and a path that strayed. Its
 distribution, on the grid `SCALES`, is learnt for each class of momentum and of path.
 """
 
@@ -12,19 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import float32 as f32
 
+from muonsight.forward.mixture import FEWEST_STRAYS, gaussian, polynomials, stray_density
 from muonsight.identification.crossings import Crossings
 from muonsight.physics.highland import path_covariance
-from muonsight.physics.moments import Matrix, mixed_determinant
+from muonsight.physics.moments import Matrix
 from muonsight.runtime.compiled import inline, kernel
-from muonsight.runtime.fastmath import exp2
 
 NODES = 24
 LOG_SCALES = 2.2 * np.sinh(np.linspace(-2.1, 2.1, NODES))  # ±9, closest where most muons are
 SCALES = np.exp(LOG_SCALES).astype(f32)
-
-# Under every material, a few tracks are made of unrelated hits. That bounds what one can claim.
-_STRAY_SHARE, _STRAY_ANGLE, _STRAY_OFFSET = 1e-4, 0.2, 40.0
-_HALF_LOG2_E = 0.5 / math.log(2)
 
 
 @dataclass(frozen=True)
@@ -78,36 +73,6 @@ def _matrix(columns: np.ndarray, i: int) -> Matrix:
     return np.float64(columns[0, i]), np.float64(columns[1, i]), np.float64(columns[2, i])
 
 
-@inline
-def _polynomials(
-    squares: np.ndarray, noises: np.ndarray, expected: np.ndarray, i: int
-) -> tuple[float, tuple[f32, f32], tuple[f32, f32]]:
-    """With C = noise + sM: det C = unit × (d₀ + d₁s + s²), and χ² = unit × (q₀ + q₁s) / det C."""
-    seen, noise, matter = _matrix(squares, i), _matrix(noises, i), _matrix(expected, i)
-    unit = max(mixed_determinant(matter, matter) / 2, 1e-7 * matter[0] * matter[2])
-    d = mixed_determinant(noise, noise) / 2, mixed_determinant(noise, matter)
-    q = mixed_determinant(noise, seen), mixed_determinant(matter, seen)
-    return unit, (f32(d[0] / unit), f32(d[1] / unit)), (f32(q[0] / unit), f32(q[1] / unit))
-
-
-@inline
-def _gaussian(s: f32, d: tuple[f32, f32], q: tuple[f32, f32]) -> tuple[f32, f32]:
-    """exp(−χ²/2) / det C in units of 1/unit, and the slope of its logarithm against ln s."""
-    inverse = f32(1) / (d[0] + s * (d[1] + s))
-    half_chi2 = f32(0.5) * (q[0] + s * q[1]) * inverse
-    slope = s * inverse * ((d[1] + f32(2) * s) * (half_chi2 - f32(1)) - f32(0.5) * q[1])
-    # Stopping at 2⁻⁴⁰ keeps products clear of subnormal numbers, which are slow.
-    value = exp2(max(f32(-2 * _HALF_LOG2_E) * half_chi2, f32(-40))) * inverse
-    return (value if half_chi2 < f32(27) else f32(0)), slope
-
-
-@inline
-def _stray(squares: np.ndarray, i: int) -> float:
-    """4π² times a broad density in four dimensions, Student's t, times the share of strays."""
-    radius2 = squares[0, i] / _STRAY_ANGLE**2 + squares[2, i] / _STRAY_OFFSET**2
-    return 8 * _STRAY_SHARE / ((_STRAY_ANGLE * _STRAY_OFFSET) ** 2 * (1 + radius2) ** 3)
-
-
 @kernel
 def _mix(
     squares: np.ndarray,
@@ -119,13 +84,14 @@ def _mix(
     out: np.ndarray,
 ) -> None:
     for i in range(len(cells)):
-        unit, d, q = _polynomials(squares, noise, expected, i)
+        seen = _matrix(squares, i)
+        unit, terms = polynomials(_matrix(expected, i), _matrix(noise, i), seen)
         cell, density, gradient = np.uint64(cells[i]), f32(0), f32(0)
         for node in range(NODES):
-            value, slope = _gaussian(scales[node], d, q)
+            value, slope, _, _ = gaussian(scales[node], terms)
             density += weights[cell, node] * value
             gradient += weights[cell, node] * value * slope
-        total = density + unit * _stray(squares, i)
+        total = density + unit * FEWEST_STRAYS * stray_density(seen)
         out[0, i], out[1, i] = total / (4 * math.pi**2 * unit), gradient / total
 
 
@@ -138,7 +104,8 @@ def _tabulate(
     out: np.ndarray,
 ) -> None:
     for i in range(len(out)):
-        unit, d, q = _polynomials(squares, noise, expected, i)
-        stray = f32(unit * _stray(squares, i))
+        seen = _matrix(squares, i)
+        unit, terms = polynomials(_matrix(expected, i), _matrix(noise, i), seen)
+        stray = f32(unit * FEWEST_STRAYS * stray_density(seen))
         for node in range(NODES):
-            out[i, node] = _gaussian(scales[node], d, q)[0] + stray
+            out[i, node] = gaussian(scales[node], terms)[0] + stray

@@ -78,7 +78,7 @@ class Specimen:
             "the heights of the planes": sorted(detector.planes),
             "the size of the planes": list(detector.size),
             "what the planes are made of": [detector.matter, f"{detector.thickness:g}"],
-            "the source": [source.model_dump(exclude={"file", "rate"})],
+            "the source": [source.model_dump(exclude={"file", "rate", "momentum_scale_error"})],
             "the object's shape, size or rotation": _form(self.solid),
             "the known objects": [
                 trait

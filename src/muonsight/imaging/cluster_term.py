@@ -6,85 +6,61 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.forward.cluster_blocks import Replies
 from muonsight.forward.lattice import Lattice
 from muonsight.forward.likelihood import Rig
 from muonsight.forward.view import ClusterView, View
-from muonsight.imaging.data_term import DataTerm, Gradient, Judgement
+from muonsight.imaging.data_term import DataTerm, Gradient
 from muonsight.runtime.cluster import worker_threads
 from muonsight.runtime.threads import Team
 from muonsight.tracking.curves import LANES
 
 
-def data_term(
-    store: View, lattice: Lattice, team: Team, lag: float = 0.0, paths_follow: bool = True
-) -> DataTerm:
+def data_term(view: View, lattice: Lattice, team: Team) -> DataTerm:
     """The data term that suits where the muons are kept."""
-    kind = ClusterTerm if isinstance(store, ClusterView) else DataTerm
-    return kind(store, lattice, team, lag, paths_follow)
+    return (ClusterTerm if isinstance(view, ClusterView) else DataTerm)(view, lattice, team)
 
 
 class ClusterTerm(DataTerm):
     """Each worker answers for its own muons, with a `DataTerm`, and the answers are joined."""
 
-    store: ClusterView
+    view: ClusterView
 
-    def judge(self, chosen: np.ndarray, roots: np.ndarray) -> Judgement:
-        order, answers = self._ask_and_move(DataTerm.judge, chosen, roots)
-        return Judgement(*(np.concatenate(parts)[order] for parts in zip(*answers, strict=True)))
+    def judge(
+        self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        order, (judged, bends) = self._ask(DataTerm.judge, chosen, roots, lag)
+        return np.concatenate(judged)[order], np.concatenate(bends)[order]
 
-    def gradient(
-        self, chosen: np.ndarray, roots: np.ndarray, used: np.ndarray | None = None
-    ) -> Gradient:
-        masks = () if used is None else (used,)
-        parts, lags = zip(*self._ask_and_move(_gradient, chosen, roots, *masks)[1], strict=True)
+    def gradient(self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0) -> Gradient:
+        order, (parts, lags, bends) = self._ask(_gradient, chosen, roots, lag)
 
         def add(layers: range, out: np.ndarray) -> None:
             for part in parts:
                 out[layers.start : layers.stop] += part[layers.start : layers.stop]
 
-        return Gradient(add, sum(lags))
-
-    def thickness(self, chosen: np.ndarray, roots: np.ndarray) -> np.ndarray:
-        replies = self._ask(DataTerm.thickness, chosen, roots)
-        return np.concatenate(replies.answers)[replies.order]
-
-    def _ask_and_move(
-        self, question: Callable[..., Any], chosen: np.ndarray, *more: np.ndarray
-    ) -> tuple[np.ndarray, list[Any]]:
-        if self.paths_follow:
-            self.follow()
-        replies = self._ask(question, chosen, *more)
-        self.next_bends = chosen, replies.bends
-        return replies.order, replies.answers
+        return Gradient(add, sum(lags), np.concatenate(bends)[order])
 
     def _ask(
-        self,
-        question: Callable[..., Any],
-        chosen: np.ndarray,
-        roots: np.ndarray,
-        *masks: np.ndarray,
-    ) -> Replies:
-        work = partial(_answer, question, self.store.rig, self.lattice, self.lag, roots)
-        return self.store.remote.apply(work, chosen, *masks)
+        self, question: Callable[..., Any], chosen: np.ndarray, roots: np.ndarray, lag: float
+    ) -> tuple[np.ndarray, list[Any]]:
+        work = partial(_answer, question, self.view.rig, self.lattice, roots, lag)
+        replies = self.view.remote.apply(work, chosen)
+        return replies.order, list(zip(*replies.answers, strict=True))
 
 
-def _gradient(data: DataTerm, *arguments: np.ndarray) -> tuple[np.ndarray, float]:
+def _gradient(data: DataTerm, *arguments: Any) -> tuple[np.ndarray, float, np.ndarray]:
     gradient = data.gradient(*arguments)
-    return data.as_image(gradient), gradient.lag
+    return data.as_image(gradient), gradient.lag, gradient.bends
 
 
 def _answer(
     question: Callable[..., Any],
     rig: Rig,
     lattice: Lattice,
-    lag: float,
     roots: np.ndarray,
+    lag: float,
     blocks: np.ndarray,
-    *masks: np.ndarray,
 ) -> Any:
     with Team(worker_threads()) as team:
-        data = DataTerm(View(blocks, len(blocks) * LANES, rig), lattice, team, lag)
-        answer = question(data, np.arange(len(blocks)), roots, *masks)
-    data.follow()
-    return answer
+        data = DataTerm(View(blocks, len(blocks) * LANES, rig), lattice, team)
+        return question(data, np.arange(len(blocks)), roots, lag)

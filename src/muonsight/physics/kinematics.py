@@ -7,7 +7,7 @@ import numpy as np
 from muonsight.physics.constants import MUON_MASS
 from muonsight.runtime.compiled import formula
 
-Values = TypeVar("Values", float, np.ndarray)
+Values = TypeVar("Values", float, np.float32, np.ndarray)
 
 
 @formula
@@ -24,6 +24,12 @@ def momentum_of(kinetic: Values) -> Values:
 def p_beta(kinetic: Values) -> Values:
     """Momentum times speed, to which scattering angles are inversely proportional."""
     return kinetic * (kinetic + 2 * MUON_MASS) / (kinetic + MUON_MASS)
+
+
+@formula
+def p_beta_slope(kinetic: Values) -> Values:
+    """The derivative of ln pβ."""
+    return 1 / kinetic + 1 / (kinetic + 2 * MUON_MASS) - 1 / (kinetic + MUON_MASS)
 
 
 @formula

@@ -1,7 +1,7 @@
 """Unknown momentum, energy loss and heavy tails as one mixture of Gaussians.
 
-A muon's angular variance is the matter's core variance times a *scale*: 1/(pβ_in pβ_out), which is
-exact for a steady loss (Øverås 1960), times a multiple that hard scatters add. Twelve nodes of
+A muon's angular variance is the matter's typical variance times a *scale*: 1/(pβ_in pβ_out), which
+is exact for a steady loss (Øverås 1960), times a multiple that hard scatters add. Twelve nodes of
 fixed weight stand for the scale's distribution, each the geometric mean of its slice.
 """
 
@@ -9,35 +9,42 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy import float32 as f32
 
 from muonsight.physics.energy_loss import FAST_MUON, STOPPED, stopping_power
-from muonsight.physics.kinematics import kinetic_energy, p_beta
+from muonsight.physics.kinematics import kinetic_energy, p_beta, p_beta_slope
 from muonsight.physics.materials import material
 from muonsight.physics.scattering import tail_mixture
+from muonsight.physics.slowing import sinking
 from muonsight.physics.spectra import Spectrum
 from muonsight.runtime.compiled import inline
-from muonsight.runtime.fastmath import table_cell, table_centres
+from muonsight.runtime.fastmath import log2, table_place, table_points
 
 WEIGHTS = np.array([30, 80, 140, 190, 190, 150, 100, 65, 35, 14, 5, 1], np.float32) / 1000
 NODES = len(WEIGHTS)
-_LOSSES = (-1, 8, 120)  # MeV, as `table_cell` takes them
+_LOSSES = (-1, 2, 31)  # MeV, as `table_place` takes them
 _ZENITH_CLASSES, _ZENITH_CLASSES_PER_BIN = 32, 8
+_THICK = 256.0  # MeV: `deeper` is for this loss. Behind less matter it hardly counts
 _LEAST_LEFT = 0.05  # share of its energy that a muon which was recorded is taken to keep
 
 
 class Mixture(NamedTuple):
     """A muon's `label` is its kinetic energy if `exact`, and otherwise its class."""
 
-    scales: np.ndarray  # float32 (class, energy loss, node)
+    octaves: np.ndarray  # float32 log₂ of the scales: (class, energy loss, node)
+    sinks: np.ndarray  # float32 mean of `sinking`: (class, energy loss)
+    deeper: np.ndarray  # float32 by node: the share by which its muons sink more than that mean
     exact: bool
     zenith_classes: int
 
 
 def exact_mixture() -> Mixture:
     """For muons of measured momentum, where only the tails are left."""
-    tails = [_tails(loss) for loss in table_centres(*_LOSSES)]
-    scales = [_nodes(np.log(multiples), weights[None]) for multiples, weights in tails]
-    return Mixture(np.stack(scales, axis=1), True, 1)
+    tails = [_tails(loss) for loss in table_points(*_LOSSES)]
+    scales = [_nodes(np.log2(multiples), weights[None]) for multiples, weights in tails]
+    return Mixture(
+        np.stack(scales, axis=1), np.zeros((1, len(scales)), f32), np.zeros(NODES, f32), True, 1
+    )
 
 
 def spectrum_mixture(spectrum: Spectrum, momentum_edges: Sequence[float]) -> Mixture:
@@ -55,25 +62,38 @@ def spectrum_mixture(spectrum: Spectrum, momentum_edges: Sequence[float]) -> Mix
     rates = (in_bin[:, None] * by_zenith).reshape(-1, len(momenta))
 
     kinetic, (energies, ranges) = kinetic_energy(momenta), _range_table()
-    scales = []
-    for loss in table_centres(*_LOSSES):
+    scales, sinks = [], []
+    for loss in table_points(*_LOSSES):
         left = np.interp(np.interp(kinetic, energies, ranges) - loss, ranges, energies)
         survives = np.where(left > STOPPED, 1, 1e-9)
         multiples, chances = _tails(loss)
-        log_scales = np.log(np.outer(1 / (p_beta(kinetic) * p_beta(left)), multiples))
+        log_scales = np.log2(np.outer(1 / (p_beta(kinetic) * p_beta(left)), multiples))
         weights = (rates * survives)[..., None] * chances
+        sunk = sinking(np.log(p_beta(kinetic) / p_beta(left)))[0]
+        sinks.append((rates * survives) @ sunk / (rates @ survives))
         scales.append(_nodes(log_scales.ravel(), weights.reshape(len(rates), -1)))
-    return Mixture(np.stack(scales, axis=1), False, classes)
+        if loss <= _THICK:
+            thick = log_scales.ravel(), weights.reshape(len(rates), -1), sunk.repeat(len(multiples))
+    by_node = np.average(_nodes(*thick) / (_nodes(*thick) @ WEIGHTS)[:, None], 0, rates.sum(axis=1))
+    return Mixture(
+        np.stack(scales, axis=1),
+        np.stack(sinks, axis=1, dtype=f32),
+        (by_node - 1).astype(f32),
+        False,
+        classes,
+    )
 
 
 def single_gaussian(mixture: Mixture, largest_chi2: float) -> Mixture:
     """One nominal scale in place of each set of nodes: the mean of those that a fit would keep."""
-    scales = mixture.scales
+    scales = np.exp2(mixture.octaves)
     nominal = scales[..., NODES // 2, None]
     for _ in range(20):
         kept = WEIGHTS / (1 + (4 * scales / nominal / largest_chi2) ** 2)
         nominal = (kept * scales).sum(axis=-1, keepdims=True) / kept.sum(axis=-1, keepdims=True)
-    return mixture._replace(scales=np.repeat(nominal, NODES, axis=-1))
+    return mixture._replace(
+        octaves=np.repeat(np.log2(nominal), NODES, axis=-1), deeper=np.zeros(NODES, f32)
+    )
 
 
 def _range_table() -> tuple[np.ndarray, np.ndarray]:
@@ -89,27 +109,46 @@ def _tails(loss: float) -> tuple[np.ndarray, np.ndarray]:
     return tail_mixture(iron, loss / float(stopping_power(iron, np.array(FAST_MUON))))
 
 
-def _nodes(log_scales: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Cut each row's distribution at the running sum of `WEIGHTS`, and average each slice."""
+def _nodes(
+    log_scales: np.ndarray, weights: np.ndarray, values: np.ndarray | None = None
+) -> np.ndarray:
+    """Cut each row's distribution at the running sum of `WEIGHTS`, and average over each slice.
+
+    What is averaged is the logarithm of the scale, unless `values` are given.
+    """
     order = np.argsort(log_scales)
     weights = weights[:, order] / weights.sum(axis=1, keepdims=True)
-    shares, sums = np.cumsum(weights, axis=1), np.cumsum(weights * log_scales[order], axis=1)
+    shares, sums = (
+        np.cumsum(weights, axis=1),
+        np.cumsum(weights * (log_scales if values is None else values)[order], axis=1),
+    )
     cuts = np.r_[0, np.cumsum(WEIGHTS, dtype=float)]
     at_cuts = [np.interp(cuts, np.r_[0, a], np.r_[0, b]) for a, b in zip(shares, sums, strict=True)]
-    return np.exp(np.diff(at_cuts) / np.diff(cuts)).astype(np.float32)
+    return (np.diff(at_cuts) / np.diff(cuts)).astype(np.float32)
 
 
 @inline
-def energy_left(kinetic: float, loss: float) -> float:
-    """After matter that takes `loss` from a fast muon. A recorded muon cannot have stopped."""
-    relativistic_rise = 0.76 + 0.48 * kinetic / (kinetic + FAST_MUON)
-    return max(kinetic - loss * relativistic_rise, _LEAST_LEFT * kinetic)
+def energy_left(kinetic: f32, loss: f32) -> tuple[f32, f32]:
+    """After matter that takes `loss` from a fast muon, and its slope in that.
+
+    A muon that was recorded cannot have stopped.
+    """
+    relativistic_rise = f32(0.76) + f32(0.48) * kinetic / (kinetic + f32(FAST_MUON))
+    left, least = kinetic - loss * relativistic_rise, f32(_LEAST_LEFT) * kinetic
+    return max(left, least), -relativistic_rise if left > least else f32(0)
 
 
 @inline
-def scale_nodes(mixture: Mixture, label: float, loss: float) -> tuple[np.ndarray, float]:
-    """A muon's nodes, and a factor that multiplies them all."""
-    level = table_cell(loss, *_LOSSES)
-    if not mixture.exact:
-        return mixture.scales[int(label), level], 1.0
-    return mixture.scales[0, level], 1 / (p_beta(label) * p_beta(energy_left(label, loss)))
+def loss_level(loss: f32) -> tuple[np.uint32, f32, f32]:
+    """The `table_place` of an energy loss among a mixture's scales."""
+    return table_place(loss, *_LOSSES)
+
+
+@inline
+def known_energy(kinetic: f32, loss: f32) -> tuple[f32, f32, f32, f32]:
+    """log₂ of a factor on a muon's scales, and its `sinking`, each with its slope in ln(loss)."""
+    left, slope = energy_left(kinetic, loss)
+    before, after, ln_2 = log2(p_beta(kinetic)), log2(p_beta(left)), f32(np.log(2))
+    rise = f32(-p_beta_slope(left) * slope * loss)
+    sink, sink_slope = sinking((before - after) * ln_2)
+    return -before - after, rise / ln_2, sink, sink_slope * rise

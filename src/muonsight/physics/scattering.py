@@ -21,6 +21,8 @@ OCTAVES = np.arange(-24, 24, 1 / _POINTS_PER_OCTAVE)  # log2 of the tabulated sq
 # R²/12 in 1/MeV², without its factor A^0.54. R is 0.6 of the charge radius: Geant4 applies the form
 # factor only to the scatters that it draws singly, and this radius reproduces its widths.
 _NUCLEAR_SIZE = 1.3e-6
+_WAVES2 = 2.0 ** np.arange(-40, 16)  # k², in 1/MeV², of the characteristic function
+_TAIL_STEP = 0.25  # in ln(variance)
 _CORE_REACH = 4.0  # kicks² up to this many core variances belong to the core
 
 
@@ -84,13 +86,46 @@ def core_variance(material: Material, length: np.ndarray) -> np.ndarray:
     return variance
 
 
-def tail_mixture(material: Material, length: float) -> tuple[np.ndarray, np.ndarray]:
-    """The whole distribution as Gaussians: multiples of the core's variance, and their weights.
+def typical_variance(material: Material, lengths: np.ndarray) -> np.ndarray:
+    """Taking the total kick for a mixture of Gaussians: the geometric mean of their variances.
 
-    The first is the core. Each of the others stands for one hard scatter of a certain size.
+    It is exact for core and tails together. The kick's characteristic function is
+    φ(k) = exp(−L ∫(1 − J₀(kq)) dσ), and Frullani's integral of it gives the mean logarithm.
     """
-    core = core_variance(material, np.array(length))
-    edges = _CORE_REACH * 2.0 ** np.arange(14)
-    chance_above = -np.expm1(-length * cross_section(material).rate_above(edges * core))
-    multiples = 1 + np.sqrt(edges[1:] * edges[:-1]) / 2
-    return np.r_[1, multiples], np.r_[1 - chance_above[0], -np.diff(chance_above)]
+    step = math.log(2) / _POINTS_PER_OCTAVE
+    scatters = cross_section(material)
+    rates = scatters.rutherford * scatters.suppression / 2.0**OCTAVES * step
+    characteristic = np.exp(-np.outer(lengths, _fourier_kernel() @ rates))
+    return np.exp((np.exp(-_WAVES2 / 2) - characteristic).sum(axis=1) * math.log(2))
+
+
+@cache
+def _fourier_kernel() -> np.ndarray:
+    from scipy.special import j0
+
+    phase2 = np.outer(_WAVES2, 2.0**OCTAVES)
+    return np.where(phase2 < 1e-6, phase2 / 4, 1 - j0(np.sqrt(phase2)))
+
+
+def tail_mixture(material: Material, length: float) -> tuple[np.ndarray, np.ndarray]:
+    """The whole distribution as Gaussians: multiples of `typical_variance`, and their weights.
+
+    A scatter of size q² is, over all sizes, the same as a Gaussian of variance q²/2. Variances add,
+    so theirs is a compound Poisson sum, like Landau's. Rare, hard scatters come one at a time.
+    """
+    scatters, core = cross_section(material), float(core_variance(material, np.array(length)))
+    step, count = core / 32, 512
+    above = length * scatters.rate_above(2 * step * (np.arange(count) + 0.5))
+    rates = np.r_[0, -np.diff(above)]
+    summed = np.fft.irfft(np.exp(np.fft.rfft(rates, 4 * count) - above[0])).clip(0)
+    # Gentler scatters add a steady variance. Euler's constant moves their cut from q² to variances.
+    soft = length * scatters.variance_below(np.array(step * math.exp(-np.euler_gamma)))
+    edges = count * step * 2.0 ** np.arange(11)
+    hard = -np.diff(-np.expm1(-length * scatters.rate_above(2 * edges)))
+    logs = np.log(soft + np.r_[step * np.arange(len(summed)), np.sqrt(edges[1:] * edges[:-1])])
+
+    chances, bins = np.r_[summed, hard], np.floor((logs - logs[0]) / _TAIL_STEP).astype(int)
+    weights = np.bincount(bins, chances)
+    logs = np.bincount(bins, chances * logs)[weights > 1e-9] / weights[weights > 1e-9]
+    weights = weights[weights > 1e-9] / weights.sum()
+    return np.exp(logs - weights @ logs), weights

@@ -17,6 +17,7 @@ from muonsight.report.meshes import level_surface, solid_edges
 from muonsight.report.slices import bright_level, heart
 from muonsight.report.space import GREY, Space, box, colour
 from muonsight.scene.model import Scene
+from muonsight.scene.solids import Solid
 
 Found = Mapping[str, Any]  # one of the `objects` of results.json
 
@@ -33,8 +34,10 @@ def known_scene(image: xr.Dataset) -> Scene:
     return scene.model_copy(update={"objects": tuple(scene.known_objects)})
 
 
-def space_view(image: xr.Dataset, objects: Sequence[Found] | None) -> Html:
-    """Each object's surface or, where none were looked for, two levels of the image."""
+def space_view(
+    image: xr.Dataset, objects: Sequence[Found] | None, cavities: Sequence[Found] = ()
+) -> Html:
+    """The solids that were fitted or, where none were looked for, two levels of the image."""
     voxel, fixtures = float(image.attrs["voxel"]), known_scene(image).objects
     space = Space(_bounds(image))
     for fixture in fixtures:
@@ -46,43 +49,39 @@ def space_view(image: xr.Dataset, objects: Sequence[Found] | None) -> Html:
             space.add_surface(level_surface(field, voxel, _MOST_FACES // 2), colour(0), opacity)
         caption = f"Surfaces at {bright / 2:.3g} and {bright / 8:.3g} {units_of(image['density'])}."
     else:
-        for number in range(len(objects)):
-            _add_object(space, image, objects, number)
-        caption = "The objects as imaged." if objects else "The volume that was imaged."
+        holders = {each["inside"] for each in (*objects, *cavities)}
+        for number, found in enumerate(objects):
+            _add_object(
+                space, found, colour(number), _TRANSLUCENT if found["name"] in holders else 1
+            )
+        for solid in (solid for cavity in cavities for solid in _solids(cavity)):
+            space.add_lines(solid_edges(solid), GREY)
+        caption = "The objects as fitted." if objects else "The volume that was imaged."
+        caption += " Cavities are outlined." * bool(cavities)
     return space.figure(caption + (" Known fixtures are grey." if fixtures else ""))
 
 
-def _add_object(space: Space, image: xr.Dataset, objects: Sequence[Found], number: int) -> None:
-    found, voxel = objects[number], float(image.attrs["voxel"])
-    host = next((other for other in objects if other["name"] == found["inside"]), None)
-    own, around = _density(found), _density(host) if host else 0.0
-    near = image["density"].sel(_span(found, voxel))
-    field = (near - around) / (own - around)
-    for other in objects:
-        # A denser neighbour within this object's bounding box would be drawn as a part of it.
-        if other["inside"] is None and other["volume"] < found["volume"] and _density(other) > own:
-            field.loc[_span(other, voxel / 2)] = 0
+def _add_object(space: Space, found: Found, own_colour: str, opacity: float) -> None:
+    solids = _solids(found)
+    for solid in solids:
+        space.add_solid(solid, own_colour, opacity)
+    highest = max(solids, key=lambda solid: solid.bounds[1, 2])
+    top = (*highest.center[:2], highest.bounds[1, 2])
+    space.add_label(f"{found['name']}: {claim_of(found)}", top, own_colour)
 
-    mesh = level_surface(field, voxel, _MOST_FACES // len(objects))
-    holds_others = any(other["inside"] == found["name"] for other in objects)
-    space.add_surface(mesh, colour(number), _TRANSLUCENT if holds_others else 1)
-    if not len(mesh.faces):
-        space.add_lines(solid_edges(box(found["center"], found["size"])), colour(number))
-    top = np.add(found["center"], [0, 0, found["size"][2] / 2])
-    if len(mesh.points):
-        top = mesh.points[np.linalg.norm(mesh.points - top, axis=1).argmin()]
-    space.add_label(f"{found['name']}: {found['material']}", top, colour(number))
+
+def _solids(found: Found) -> list[Solid]:
+    """Results that were stored before solids were fitted have only a bounding box."""
+    fitted = [Solid.model_validate(table) for table in found.get("solids", ())]
+    return fitted or [box(found["center"], found["size"])]
+
+
+def claim_of(found: Found) -> str:
+    return found.get("claim", found["material"])
 
 
 def _density(found: Found) -> float:
     return MM_PER_M / found["radiation_length"]
-
-
-def _span(found: Found, margin: float) -> dict[str, slice]:
-    return {
-        axis: slice(center - size / 2 - margin, center + size / 2 + margin)
-        for axis, center, size in zip("xyz", found["center"], found["size"], strict=True)
-    }
 
 
 def _bounds(image: xr.Dataset) -> np.ndarray:

@@ -8,15 +8,20 @@ import numpy as np
 import tomli_w
 import xarray as xr
 
-from muonsight.report.image_views import Found, known_scene, slice_views, space_view
+from muonsight.report.image_views import Found, claim_of, known_scene, slice_views, space_view
 from muonsight.report.markup import Html, document, facts, save_page, tag
 from muonsight.report.space import colour
+from muonsight.runtime.feedback import with_error
 from muonsight.scene.files import settings_of
 from muonsight.scene.solids import UNKNOWN
 
 Results = Mapping[str, Any]
 
 _MOST_BARS = 4
+_NOTHING = (
+    "Nothing stands out from the air and the known fixtures. A small or light object may need a "
+    "longer exposure, or may lie where few muons went."
+)
 _MOMENTUM = {
     "exact": "measured for each muon",
     "binned": "measured in bins",
@@ -41,7 +46,11 @@ def report_page(image: xr.Dataset, results: Results) -> str:
     )
     cards = [_card(number, found) for number, found in enumerate(objects)]
     sections = [
-        tag("section.findings", tag("div", header, _findings(objects)), space_view(image, objects)),
+        tag(
+            "section.findings",
+            tag("div", header, *_findings(results)),
+            space_view(image, objects, results.get("cavities", ())),
+        ),
         _section("Slices", slice_views(image, objects)),
         _section("Materials", tag("div.cards", *cards)) if cards else "",
         _section("Data quality", _quality(image, results["data"])),
@@ -54,18 +63,16 @@ def _section(title: str, *content: str) -> Html:
     return tag("section", tag("h2", title), *content, id=title.split()[0].lower())
 
 
-def _findings(objects: list[Found]) -> Html:
-    if not objects:
-        return tag(
-            "p",
-            "Nothing stands out from the air and the known fixtures. A small or light object may "
-            "need a longer exposure, or may lie where few muons went.",
-        )
+def _findings(results: Results) -> list[Html]:
     items = [
         tag("li", _badge(number, found), tag("p", found["summary"]))
-        for number, found in enumerate(objects)
+        for number, found in enumerate(results["objects"])
     ]
-    return tag("ol", *items)
+    cavities = [
+        f"{each['name'].capitalize()}: {each['summary']}" for each in results.get("cavities", ())
+    ]
+    remarks = results.get("remarks", [] if items else [_NOTHING])
+    return [tag("ol", *items), *(tag("p", text) for text in (*cavities, *remarks))]
 
 
 def _badge(number: int, found: Found) -> Html:
@@ -79,28 +86,37 @@ def _badge(number: int, found: Found) -> Html:
 
 
 def _card(number: int, found: Found) -> Html:
-    length, error = found["radiation_length"], found["radiation_length_error"]
-    digits = int(np.clip(1 - np.floor(np.log10(error or length / 100)), 0, 4))
+    shape = found.get("shape", "") + (", hollow" if found.get("wall") else "")
     measures = [
-        ("Radiation length", f"{length:,.{digits}f} ± {error:,.{digits}f} mm"),
+        ("Radiation length", _measure(found, "radiation_length", "mm")),
+        ("Mass", _measure(found, "mass", "kg")),
+        ("Shape", shape),
         ("Centre", "(" + ", ".join(map(_number, found["center"])) + ") mm"),
-        ("Size", _lengths(found["size"])),
-        ("Volume", f"{_number(found['volume'] / 1000)} cm³"),
+        ("Bounding box", _lengths(found["size"])),
+        ("Volume", _measure(found, "volume", "cm³", 1000)),
         ("Inside", found["inside"] or ""),
     ]
     remark = ""
     if found["material"] == UNKNOWN:
-        remark = "No candidate fits. The bars show only which come closest."
-    elif found["alike"]:
+        remark = "It is not named. The bars show only which candidates come closest."
+    elif found["alike"] and "claim" not in found:
         remark = f"Scattering cannot tell it from {', '.join(found['alike'])}."
     return tag(
         "article",
-        tag("h3", _badge(number, found), found["material"]),
+        tag("h3", _badge(number, found), claim_of(found)),
         _bars(found["probabilities"]),
         tag("p.remark", remark) if remark else "",
         facts(measures),
         style=f"--own: {colour(number)}",
     )
+
+
+def _measure(found: Found, key: str, unit: str, per: float = 1) -> str:
+    """Empty if the results lack it, as stored ones may."""
+    if key not in found:
+        return ""
+    value, error = found[key] / per, found.get(f"{key}_error", 0) / per
+    return f"{with_error(value, error) if error else _number(value)} {unit}"
 
 
 def _bars(probabilities: Mapping[str, float]) -> Html:

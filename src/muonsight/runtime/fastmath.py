@@ -1,5 +1,7 @@
 """Single-precision logarithm and exponential that vectorise, which the C library's do not."""
 
+import math
+
 import numpy as np
 from numpy import float32 as f32
 
@@ -29,6 +31,31 @@ def exp2(power: f32) -> f32:
     u = power - whole
     fraction = f32(1) + u * (f32(0.695117) + u * (f32(0.227645) + u * f32(0.077067)))
     return fraction * np.int32((np.int32(whole) << _MANTISSA_BITS) + _ONE_BITS).view(f32)
+
+
+@inline
+def exp(power: f32) -> f32:
+    return exp2(f32(power) * f32(1 / math.log(2)))
+
+
+@inline
+def table_place(
+    value: f32, lowest_octave: int, per_octave: int, points: int
+) -> tuple[np.uint32, f32, f32]:
+    """A value's place among `table_points`, held within them.
+
+    Gives the point before it, the share of the way to the next, and its slope in ln(value).
+    """
+    free = (log2(value) - f32(lowest_octave)) * f32(per_octave)
+    held = min(max(free, f32(0)), f32(points - 1.001))
+    whole = np.floor(held)
+    slope = f32(per_octave / math.log(2)) if free == held else f32(0)
+    return np.uint32(np.int32(whole)), held - whole, slope
+
+
+def table_points(lowest_octave: int, per_octave: int, points: int) -> np.ndarray:
+    """Values that are even in their logarithm."""
+    return 2.0 ** (lowest_octave + np.arange(points) / per_octave)
 
 
 @inline

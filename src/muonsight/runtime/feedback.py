@@ -1,6 +1,7 @@
 """How a stage tells the user what it is doing, without knowing who listens."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,3 +29,9 @@ def quietly() -> Iterator[None]:
     finally:
         listener.reset(listening)
         _hushed.reset(hushed)
+
+
+def with_error(value: float, error: float) -> str:
+    """To the error's second digit."""
+    digits = max(1 - math.floor(math.log10(error)), 0)
+    return f"{value:,.{digits}f} ± {error:,.{digits}f}"

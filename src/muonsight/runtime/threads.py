@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ContextDecorator
 from contextvars import copy_context
@@ -80,6 +80,10 @@ class Team:
         first, *rest = (range(count * k // parts, count * (k + 1) // parts) for k in range(parts))
         running = [self._pool.submit(work, part) for part in rest]
         return [work(first), *(future.result() for future in running)]
+
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        shares = self.share(lambda part: [work(items[number]) for number in part], len(items))
+        return list(chain.from_iterable(shares))
 
 
 class _SerialBlas(ContextDecorator):

@@ -16,6 +16,7 @@ _OWN_KEYS = {"table": {"file"}, "beam": {"momentum", "zenith", "azimuth", "rate"
 class Source(Table):
     kind: Literal["cry", "ecomug", "table", "beam"] = "cry"
     momentum_scale: Annotated[Number, Field(ge=0.1, le=10)] = 1.0
+    momentum_scale_error: Annotated[Number, Field(ge=0, le=1)] = 0.1  # relative
     file: Path | None = None
     momentum: Annotated[Number, Field(gt=0, le=1e7)] | None = None
     zenith: Annotated[Number, Field(ge=0, le=80)] = 0.0

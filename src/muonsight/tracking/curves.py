@@ -57,6 +57,16 @@ def to_blocks(columns: Mapping[str, np.ndarray]) -> np.ndarray:
     return blocks
 
 
+def lanes_of(blocks: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Some muons out of their blocks: (muon, field)."""
+    return blocks.view(f32).reshape(len(blocks), -1, LANES)[numbers // LANES, :, numbers % LANES]
+
+
+def pack_lanes(muons: np.ndarray, kind: np.dtype) -> np.ndarray:
+    """The inverse of `lanes_of`."""
+    return to_blocks(dict(zip(kind.names or (), muons.T, strict=True)))
+
+
 @inline
 def _progress(curves: Block, i: int, height: f32) -> f32:
     """How far through the matter a height lies, from 0 at its top to 1 at its bottom."""

@@ -26,6 +26,7 @@ class Deflections:
     angle: np.ndarray  # (projection, muon)
     offset: np.ndarray  # (projection, muon): outgoing minus incoming track, in mm
     noise: np.ndarray  # (3, muon): the track fits' covariance, the mean of both projections
+    entry: np.ndarray  # the incoming track's part of that
 
     @property
     def squares(self) -> np.ndarray:
@@ -61,20 +62,20 @@ def _deflect(
         )
         out[2, i], out[3, i] = across(slope_x, slope_y, dx, dy)
         noise = (0.0, 0.0, 0.0)
-        for side, depth in ((IN, depth_in), (OUT, depth_out)):
+        for side, depth, row in ((IN, depth_in, 7), (OUT, depth_out, 4)):
             for axis in range(2):
                 noise = plus(noise, 0.5, carried(errors[side, axis, :, i], depth))
-        out[4, i], out[5, i] = noise[0] / secant**3, noise[1] / secant**2
-        out[6, i] = noise[2] / secant
+            out[row, i], out[row + 1, i] = noise[0] / secant**3, noise[1] / secant**2
+            out[row + 2, i] = noise[2] / secant
 
 
 def deflections(tracks: Tracks, height: float) -> Deflections:
     """Each muon's deflection, with the offset taken at a reference height."""
-    out = np.empty((7, len(tracks)), np.float32)
+    out = np.empty((10, len(tracks)), np.float32)
     _deflect(
         tracks.lines, tracks.errors, float(tracks.top - height), float(tracks.bottom - height), out
     )
-    return Deflections(out[0:2], out[2:4], out[4:7])
+    return Deflections(out[0:2], out[2:4], out[4:7], out[7:])
 
 
 def tracker_scattering(scene: Scene, side: int) -> np.ndarray:
@@ -98,14 +99,18 @@ def tracker_scattering(scene: Scene, side: int) -> np.ndarray:
     return np.array([slope**2, position * slope, position**2]) @ weights
 
 
+def gap_moments(scene: Scene, height: float, top: float, bottom: float) -> np.ndarray:
+    """∫λ, ∫λt and ∫λt² of the air, and of the inner plane above, between two heights in the gap."""
+    underside = np.clip(scene.gap[IN] - scene.detector.thickness, bottom, top) - height
+    plane = even_moments(1 / scene.detector.matter.radiation_length, top - height, underside)
+    return np.add(
+        plane, even_moments(1 / material("air").radiation_length, underside, bottom - height)
+    )
+
+
 def rig_moments(scene: Scene, height: float) -> np.ndarray:
     """∫λ, ∫λt and ∫λt² of the empty rig, for an upright muon. They grow as sec, sec² and sec³."""
-    detector, (top, bottom) = scene.detector, np.array(scene.gap) - height
-    underside = max(top - detector.thickness, bottom)
-    parts = [
-        carried(tracker_scattering(scene, IN), top),
-        even_moments(1 / detector.matter.radiation_length, top, underside),
-        even_moments(1 / material("air").radiation_length, underside, bottom),
-        carried(tracker_scattering(scene, OUT), bottom),
+    trackers = [
+        carried(tracker_scattering(scene, side), scene.gap[side] - height) for side in (IN, OUT)
     ]
-    return np.sum(parts, axis=0)
+    return np.sum(trackers, axis=0) + gap_moments(scene, height, *scene.gap)

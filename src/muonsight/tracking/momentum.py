@@ -1,5 +1,6 @@
 """What a run's hits say of momentum, in the terms of the scale mixture."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -11,14 +12,31 @@ from muonsight.tracking.tracks import IN, SLOPE, Tracks
 
 MomentumKind = Literal["exact", "bins", "none"]
 
-_TYPICAL_EXIT = 1300.0  # MeV: the harmonic mean of pβ for sea-level muons behind an object
-
 
 def mixture_for(kind: MomentumKind, scene: Scene) -> Mixture:
     if kind == "exact":
         return exact_mixture()
     edges = scene.detector.momentum_edges if kind == "bins" else ()
     return spectrum_mixture(scene.source.spectrum(), edges)
+
+
+def scale_error(scene: Scene, kind: MomentumKind, edges: Sequence[float] = ()) -> float:
+    """The error in ln(1/X0) that comes of the scene's `momentum_scale_error`.
+
+    Scattering goes as 1/p². Bins have fixed `edges`, so only the momenta within each can be wrong.
+    """
+    error = scene.source.momentum_scale_error
+    if kind != "bins":
+        return 2 * error if kind == "none" else 0.0
+    spectrum, shares = scene.source.spectrum(), np.linspace(0.005, 0.995, 200)
+    logs = np.log(spectrum.quantiles(shares))
+    bins, moved = (np.digitize(logs + shift, np.log(edges)) for shift in (0, error))
+    means = np.bincount(bins, logs, len(edges) + 1) / np.bincount(bins, None, len(edges) + 1).clip(
+        1
+    )
+    return 2 * abs(
+        float(np.mean(logs + error - np.where(np.isin(moved, bins), means[moved], logs)))
+    )
 
 
 def momentum_labels(tracks: Tracks, mixture: Mixture) -> np.ndarray:
@@ -29,10 +47,3 @@ def momentum_labels(tracks: Tracks, mixture: Mixture) -> np.ndarray:
     classes = mixture.zenith_classes
     zenith = np.minimum(np.floor(classes * cos_zenith), classes - 1)
     return zenith if tracks.momentum_bin is None else zenith + classes * tracks.momentum_bin
-
-
-def slowness(tracks: Tracks) -> np.ndarray:
-    """About 1/pβ at the exit, in 1/MeV: how much each MeV that a muon lost matters to it."""
-    if tracks.momentum is None:
-        return np.full(len(tracks), 1 / _TYPICAL_EXIT, np.float32)
-    return 1 / np.maximum(0.85 * tracks.momentum, _TYPICAL_EXIT / 10)

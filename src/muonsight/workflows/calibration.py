@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from muonsight.forward.lattice import lattice_for
+from muonsight.forward.likelihood import MODEL_ERROR, judge
+from muonsight.forward.sums import SUMS
 from muonsight.forward.view import View, view_of
 from muonsight.hits.reading import HitsLike, input_files
-from muonsight.imaging.data_term import DataTerm
 from muonsight.physics.kinematics import kinetic_energy, momentum_of
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Output, PathLike
-from muonsight.runtime.threads import Team
 from muonsight.scene.files import SceneLike, load_scene, save_scene, with_detector
 from muonsight.scene.model import Scene
 from muonsight.tracking.momentum import MomentumKind, mixture_for
@@ -45,7 +44,7 @@ def calibrate(
 
     `object` names one more object whose material is to be trusted. Nothing unknown may lie above or
     below them. The result's scene, which `output` saves, carries the factor: on the source if the
-    hits have no momentum, and otherwise on the measured values.
+    hits have no momentum, with its `momentum_scale_error`, and otherwise on the measured values.
     """
     given = load_scene(scene)
     file = None if output is None else Output(output, [".toml"], [*input_files(hits), given.path])
@@ -54,19 +53,19 @@ def calibrate(
         raise InputError(
             f"{given.label} has no known object. Mark one `known = true`, or name it with --object."
         )
-    store = view_of(run, _MOST_MUONS)
-    crossing = (store.blocks["zeroth"] > _THICK).ravel()[: store.count]
+    view = view_of(run, _MOST_MUONS)
+    crossing = (view.blocks["thickness"] > _THICK).ravel()[: view.count]
     if crossing.sum() < _FEWEST_CROSSING:
         raise InputError(
             f"{run.label}: only {crossing.sum()} muons cross the known objects within the volume, "
             f"and {_FEWEST_CROSSING} are needed. Scan for longer, or use a larger, denser object."
         )
 
-    labels, centre = store.blocks["label"].copy(), 0.0
+    labels, centre = view.blocks["label"].copy(), 0.0
     for span in _SPANS:
         trials = centre + np.linspace(-span, span, 9)
-        stores = (_rescaled(store, labels, run, math.exp(trial)) for trial in trials)
-        costs = [_costs(each, run.scene)[crossing].sum(dtype=float) for each in stores]
+        views = (_rescaled(view, labels, run, math.exp(trial)) for trial in trials)
+        costs = [_costs(each)[crossing].sum(dtype=float) for each in views]
         centre = trials[np.argmin(costs)]
     curvature, slope, _ = np.polyfit(trials, costs, 2)
     factor = math.exp(-slope / (2 * curvature)) if curvature > 0 else math.inf
@@ -76,6 +75,9 @@ def calibrate(
             "would give. Check their materials, places and sizes, and that nothing else was there."
         )
     error, scaled = factor / math.sqrt(2 * curvature), _scaled_scene(given, run.momentum, factor)
+    if run.momentum != "exact":
+        left = round(math.hypot(error / factor, MODEL_ERROR / 2), 4)
+        scaled = _with_source(scaled, momentum_scale_error=left)
     result = Calibration(factor, error, int(crossing.sum()), scaled)
     if file:
         with file.writing_file() as scratch:
@@ -102,25 +104,23 @@ def _scaled_scene(scene: Scene, momentum: MomentumKind, factor: float) -> Scene:
         scene = with_detector(
             scene, momentum_edges=tuple(round(edge * factor, 1) for edge in detector.momentum_edges)
         )
-    scale = round(scene.source.momentum_scale * factor, 4)
-    return scene.model_copy(
-        update={"source": scene.source.model_copy(update={"momentum_scale": scale})}
-    )
+    return _with_source(scene, momentum_scale=round(scene.source.momentum_scale * factor, 4))
 
 
-def _rescaled(store: View, labels: np.ndarray, run: Run, factor: float) -> View:
+def _with_source(scene: Scene, **changes: float) -> Scene:
+    return scene.model_copy(update={"source": scene.source.model_copy(update=changes)})
+
+
+def _rescaled(view: View, labels: np.ndarray, run: Run, factor: float) -> View:
     if run.momentum == "exact":
-        store.blocks["label"] = kinetic_energy(momentum_of(labels) * factor)
-        return store
+        view.blocks["label"] = kinetic_energy(momentum_of(labels) * factor)
+        return view
     mixture = mixture_for(run.momentum, _scaled_scene(run.scene, run.momentum, factor))
-    return replace(store, rig=store.rig._replace(mixture=mixture))
+    return replace(view, rig=view.rig._replace(mixture=mixture))
 
 
-def _costs(store: View, scene: Scene) -> np.ndarray:
+def _costs(view: View) -> np.ndarray:
     """Each muon's negative log-likelihood with nothing in the volume but the known objects."""
-    volume = scene.region
-    lattice = lattice_for(volume.model_copy(update={"voxel": min(volume.size)}))
-    blocks, air = np.arange(len(store.blocks)), np.zeros(lattice.shape, np.float32)
-    with Team() as team:
-        costs = DataTerm(store, lattice, team).judge(blocks, air).costs
-    return costs.ravel()[: store.count]
+    blocks = view.blocks
+    judged = judge(blocks, np.arange(len(blocks)), view.rig, 0.0, np.zeros(len(blocks), SUMS))
+    return judged["cost"].ravel()[: view.count]

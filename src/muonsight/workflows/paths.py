@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, overload
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from muonsight.forward.view import view_of
+from muonsight.forward.paths import PathModel
+from muonsight.forward.view import rig_of, view_of
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
@@ -18,7 +19,6 @@ from muonsight.runtime.outputs import Output, PathLike
 from muonsight.runtime.table_files import SUFFIXES, Columns, collect, write_table
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.tracking.momentum import mixture_for
-from muonsight.tracking.most_probable import most_probable_path, path_model
 from muonsight.tracking.tracks import Tracks
 
 if TYPE_CHECKING:
@@ -84,10 +84,9 @@ def paths(
             f"{run.scene.label}: each z must lie within the planes, {min(planes):g} to "
             f"{max(planes):g} mm."
         )
-    model = path_model(run.scene, mixture_for(run.momentum, run.scene), _density(run, matter))
-    tables = run.map(
-        lambda tracks: _table(tracks, heights, most_probable_path(tracks, heights, model))
-    )
+    rig = rig_of(run.scene, mixture_for(run.momentum, run.scene))
+    model = PathModel(run.scene, rig, _density(run, matter))
+    tables = run.map(lambda tracks: _table(tracks, heights, model.most_probable(tracks, heights)))
     if file is None:
         return collect(tables)
     write_table(tables, file)
@@ -97,12 +96,12 @@ def paths(
 def _density(run: Run, matter: str) -> np.ndarray | None:
     if matter == "known":
         return None
-    store = view_of(run, _MUONS_FOR_MATTER)
+    view = view_of(run, _MUONS_FOR_MATTER)
     if matter == "uniform":
-        density = uniform_density(store, run.scene.region)
+        density = uniform_density(view, run.scene.region)
         log.info(f"The volume scatters like uniform matter with 1/X0 = {density:.3g} /m.")
         return np.full(run.scene.region.shape, density)
-    fitted = fit_map(run, Settings(), store)
+    fitted = fit_map(run, Settings(), view)
     return gaussian_filter(fitted.lattice.voxel_means(fitted.roots**2), _DOUBT)
 
 

@@ -61,7 +61,7 @@ def _design(
 
     changed = checked(Scene, settings, f"{scene.label}, as changed by the plan")
     changed._path = scene.path
-    sigmas = " × ".join(dict.fromkeys(f"{sigma:g}" for sigma in changed.detector.sigmas))
+    sigmas = " × ".join(dict.fromkeys(f"{sigma:g}" for sigma in changed.detector.blurs))
     name = ", ".join([f"{sigmas} mm resolution", *parts])
     return Design(name, changed, None if isinstance(bins, str) else bins)
 
@@ -70,6 +70,10 @@ def _spaced_planes(scene: Scene, spacing: float) -> list[float]:
     """The inner planes stay, and the others follow them outwards at equal steps."""
     if not spacing > 0:
         raise InputError(f"the planes' spacing must be above 0 mm, not {spacing}.")
+    if scene.detector.gives_directions:
+        raise InputError(
+            f"{scene.label} has one plane on each side, so there is no spacing to vary."
+        )
     (upper, lower), (top, bottom) = scene.sides, scene.gap
     heights = {plane: top + step * spacing for step, plane in enumerate(upper[::-1])}
     heights |= {plane: bottom - step * spacing for step, plane in enumerate(lower)}

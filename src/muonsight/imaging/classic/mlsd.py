@@ -13,7 +13,7 @@ from numpy import float32 as f32
 
 from muonsight.forward.known import known_image
 from muonsight.forward.lattice import lattice_for, rim_to_planes
-from muonsight.forward.likelihood import STRAY_CHI2
+from muonsight.forward.mixture import LARGEST_CHI2
 from muonsight.forward.view import view_of
 from muonsight.imaging.classic.crossings import count_crossings
 from muonsight.imaging.classic.vertices import poca_vertices
@@ -33,30 +33,30 @@ _ENDLESS = f32(1e7)  # mm: the paper's planes lose no muon
 
 
 def mlsd(run: Run, settings: Settings) -> Reconstruction:
-    store, volume = view_of(run), run.scene.region
-    mixture = single_gaussian(store.rig.mixture, STRAY_CHI2)
-    rig = store.rig._replace(
+    view, volume = view_of(run), run.scene.region
+    mixture = single_gaussian(view.rig.mixture, LARGEST_CHI2)
+    rig = view.rig._replace(
         mixture=mixture, low_x=-_ENDLESS, low_y=-_ENDLESS, high_x=_ENDLESS, high_y=_ENDLESS
     )
-    store = replace(store, rig=rig)
+    view = replace(view, rig=rig)
     voxels, lattice = lattice_for(volume), lattice_for(volume, 1, rim_to_planes(run.scene))
 
     def bend_and_count(blocks: np.ndarray) -> np.ndarray:
         poca_vertices(blocks, voxels)
         return count_crossings(blocks, lattice)
 
-    muons = store.sum_over(bend_and_count)
+    muons = view.sum_over(bend_and_count)
 
     # The update all but freezes faint matter, so a rim that began denser than air would stay so.
     density = np.full(lattice.shape, MM_PER_M / material("air").radiation_length, f32)
     lattice.inside(density)[:] = _START
-    count = max(store.count // (_MUONS_PER_COLUMN * volume.shape[0] * volume.shape[1]), 1)
+    count = max(view.count // (_MUONS_PER_COLUMN * volume.shape[0] * volume.shape[1]), 1)
     subsets = [
-        np.arange(first, len(store.blocks), count) for first in range(min(count, len(store.blocks)))
+        np.arange(first, len(view.blocks), count) for first in range(min(count, len(view.blocks)))
     ]
     step = (len(subsets) / (2 * np.maximum(muons, len(subsets)))).astype(f32)
     with Team() as team:
-        data = data_term(store, lattice, team, paths_follow=False)
+        data = data_term(view, lattice, team)
         for done, chosen in enumerate(islice(cycle(subsets), _UPDATES), 1):
             slope = data.full_gradient(chosen, np.sqrt(density))
             # A subset's noise could overshoot, which the update on all muons cannot.

@@ -4,12 +4,14 @@ That is four passes over the cells: Adam, pull, tighten and pull again. Each nee
 only in the next layer, so they travel up the lattice together and meet each layer in the cache.
 """
 
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.forward.lag import Lag
+from muonsight.forward.lag import PRICE
 from muonsight.imaging.data_term import LEAST_LAYERS, Gradient
 from muonsight.imaging.map.prior import EdgePrior, cells_of, pull, reweigh, tighten
 from muonsight.runtime.compiled import inline, kernel
@@ -19,6 +21,7 @@ _MEAN_RATE, _SQUARE_RATE = 0.1, 0.02  # of Adam's running averages
 _STEP_GROWTH = 0.3  # per √(1/m): dense cells take longer steps
 _SEED = 0.02  # √(1/m): with it an empty cell, whose gradient in √λ is 0, can fill again
 _REWEIGH_EVERY = 16
+_LAG_GAIN, _LAG_REACH = 0.3, 3.0  # its step is at most about gain × rate × (lag + reach in mm)
 
 Span = tuple[int, int]  # a first layer, and the one after the last
 
@@ -61,6 +64,21 @@ def _sweep(
             tighten(prior, layer - 1, cells.steps, cells.roots)
         if ended[0] <= layer - 1:
             pull(prior, layer - 1, cells.target, cells.steps, cells.roots)
+
+
+@dataclass
+class Lag:
+    """The lag as a fit refines it, with steps that are scaled as Adam's are."""
+
+    mm: float = 0.0
+    _square: float = 0.0
+
+    def step(self, slope: float, share: float, rate: float) -> None:
+        """`slope` is that of the cost of a `share` of the muons."""
+        slope += PRICE * share
+        self._square += (slope**2 - self._square) * (_SQUARE_RATE if self._square else 1)
+        step = _LAG_GAIN * rate * (self.mm + _LAG_REACH) * slope / math.sqrt(self._square + 1e-20)
+        self.mm = max(self.mm - step, 0.0)
 
 
 class Descent:

@@ -26,45 +26,45 @@ _DEPTH_DOUBT = np.array([0.015, 0.97, 0.015])
 class MapFit:
     """A finished fit, with what is needed to go on from it."""
 
-    store: View
+    view: View
     lattice: Lattice
     fit: Fit
-    background: np.ndarray | None  # λ on the lattice, from an empty run
+    background: "MapFit | None"  # of an empty run, on the same lattice
 
     @property
     def roots(self) -> np.ndarray:
         """√λ of all but the known objects."""
         found = self.fit.roots
-        return found if self.background is None else np.sqrt(found**2 + self.background)
+        return found if self.background is None else np.sqrt(found**2 + self.background.roots**2)
 
 
-def fit_map(run: Run, settings: Settings, store: View | None = None) -> MapFit:
-    store = store or view_of(run)
-    lattice, background = fit_lattice(run.scene, store.count), None
+def fit_map(run: Run, settings: Settings, view: View | None = None) -> MapFit:
+    view = view or view_of(run)
+    lattice, background = fit_lattice(run.scene, view.count), None
     with Team() as team:
         if settings.background is not None:
             log.info("Imaging the background run.")
             empty = view_of(Run(settings.background, run.scene, cluster=run.cluster))
-            background = fit_image(data_term(empty, lattice, team)).roots ** 2
-        fit = fit_image(data_term(store, lattice, team), background)
+            background = MapFit(empty, lattice, fit_image(data_term(empty, lattice, team)), None)
+        fit = fit_image(data_term(view, lattice, team), background.roots**2 if background else None)
     note_lag(run.label, fit.lag)
-    return MapFit(store, lattice, fit, background)
+    return MapFit(view, lattice, fit, background)
 
 
-def map_image(run: Run, fitted: MapFit, known: np.ndarray) -> Reconstruction:
-    """The fit on the scene's voxels, with `known`, the image of known matter, added."""
-    store, voxels = fitted.store, lattice_for(run.scene.region)
+def map_image(run: Run, fitted: MapFit) -> Reconstruction:
+    """The fit on the scene's voxels, with the known matter added."""
+    view, voxels = fitted.view, lattice_for(run.scene.region)
     found = convolve1d(fitted.lattice.voxel_means(fitted.roots**2), _DEPTH_DOUBT, axis=2)
     with Team() as team:
-        data = data_term(store, fitted.lattice, team, fitted.fit.lag)
-        errors = standard_error(found, information(data, fitted.roots))
-    counts = store.sum_over(lambda blocks: count_crossings(blocks, voxels))
+        data = data_term(view, fitted.lattice, team)
+        errors = standard_error(found, information(data, fitted.roots, fitted.fit.lag))
+    counts = view.sum_over(lambda blocks: count_crossings(blocks, voxels))
     choices = {"prior_weight": fitted.fit.weight, "steps": fitted.fit.steps, "lag": fitted.fit.lag}
-    density = found + known
+    density = found + known_image(run.scene)
     return Reconstruction(
         density, voxels.inside(counts), *INVERSE_RADIATION_LENGTH, choices, errors
     )
 
 
 def map_method(run: Run, settings: Settings) -> Reconstruction:
-    return map_image(run, fit_map(run, settings), known_image(run.scene))
+    return map_image(run, fit_map(run, settings))

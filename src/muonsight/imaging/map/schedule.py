@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 
+from muonsight.forward.bends import bend
 from muonsight.forward.lattice import Lattice, lattice_for, rim_to_planes
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.map.descent import Descent
@@ -68,8 +69,8 @@ def _ramp(step: int, during: tuple[int, int], values: tuple[float, float]) -> fl
 class _Course:
     def __init__(self, data: DataTerm, background: np.ndarray | None) -> None:
         self.data, self.background = data, background
-        lattice, muons = data.lattice, data.store.count
-        self.split, exact = lattice.split, data.store.rig.mixture.exact
+        lattice, muons = data.lattice, data.view.count
+        self.split, exact = lattice.split, data.view.rig.mixture.exact
         columns = lattice.voxel_columns
         plenty = muons / columns / _TYPICAL_MUONS
         self.exposure = plenty * (_WORTH_OF_MOMENTUM if exact else 1)
@@ -84,7 +85,7 @@ class _Course:
         lattice = self.data.lattice
         image = np.full(lattice.shape, _START_IN_RIM)
         image[lattice.rim_layers : -lattice.rim_layers] = _START
-        share = min(self.subset / self.data.store.count, 1)
+        share = min(self.subset / self.data.view.count, 1)
         prior = edge_prior(lattice.shape, _DENSE * min(self.exposure, 1) ** 0.5)
         floor = _GRADIENT_FLOOR * math.sqrt(self.exposure * share) / self.split
         return Descent(image, prior, floor)
@@ -102,22 +103,23 @@ class _Course:
     def advance(self, fit: Descent, blocks: np.ndarray, steps: int) -> None:
         for chosen in islice(self.subsets(blocks, seed=fit.count), steps):
             rate = _ramp(fit.count, _COOLING, _RATES) * min((fit.count + 1) / _WARMING, 1)
-            share = len(chosen) / len(self.data.store.blocks)
+            share = len(chosen) / len(self.data.view.blocks)
             upright = self.weight * share / self.split
             level = upright * _ramp(fit.count, _RAISING, _LEVEL_WEIGHTS) / self.split
             if fit.count < _VOLUME_FIRST:
                 rim = self.data.lattice.rim_layers
                 fit.image[:rim] = fit.image[-rim:] = _START_IN_RIM
-            self.data.lag = fit.lag.mm
-            gradient = self.data.gradient(chosen, self.seen(fit))
+            gradient = self.data.gradient(chosen, self.seen(fit), fit.lag.mm)
             fit.step(gradient, rate, (upright, upright, level), self.data.team)
+            # Only now, since the gradient had to go back along the paths that it came from.
+            bend(self.data.view.blocks, chosen, gradient.bends)
             fit.lag.step(gradient.lag, share, rate)
             report_progress("Fitting", self.done, _MOST_STEPS)
             self.done += 1
 
     def held_out_costs(self, fit: Descent, blocks: np.ndarray) -> np.ndarray:
-        self.data.judge(blocks, self.seen(fit))  # lets these muons' paths find the matter
-        return self.data.judge(blocks, self.seen(fit)).costs.ravel()
+        bend(self.data.view.blocks, blocks, self.data.judge(blocks, self.seen(fit))[1])
+        return self.data.judge(blocks, self.seen(fit), fit.lag.mm)[0]["cost"].ravel()
 
     def choose_stiffness(self, fit: Descent, kept: np.ndarray, held: np.ndarray) -> Descent:
         """Double or halve it for as long as muons that the fit has not seen clearly gain."""
@@ -142,7 +144,7 @@ class _Course:
 
 def fit_image(data: DataTerm, background: np.ndarray | None = None) -> Fit:
     """The most probable image. `background` is fixed λ on the same lattice."""
-    course, blocks = _Course(data, background), np.arange(len(data.store.blocks))
+    course, blocks = _Course(data, background), np.arange(len(data.view.blocks))
     is_held = blocks % _HELD_OUT == _HELD_OUT - 1
     fit = course.start()
     course.advance(fit, blocks[~is_held], _FIRST_STEPS)

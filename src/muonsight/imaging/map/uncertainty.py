@@ -16,12 +16,12 @@ _FACE = 0.1  # share of the range among a voxel's neighbours
 _MODEL = 0.04
 
 
-def information(data: DataTerm, roots: np.ndarray) -> np.ndarray:
+def information(data: DataTerm, roots: np.ndarray, lag: float) -> np.ndarray:
     """Fisher's information on each voxel's λ: the summed squares of independent gradients."""
-    lattice, blocks = data.lattice, np.arange(len(data.store.blocks))
+    lattice, blocks = data.lattice, np.arange(len(data.view.blocks))
     total = np.zeros_like(lattice.voxel_means(roots), float)
     for group in range(min(_GROUPS, len(blocks))):
-        cells = data.full_gradient(blocks[group::_GROUPS].copy(), roots)
+        cells = data.full_gradient(blocks[group::_GROUPS].copy(), roots, lag)
         total += np.square(lattice.voxel_means(cells) * lattice.split**2, dtype=float)
     return total
 

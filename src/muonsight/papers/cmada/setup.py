@@ -19,7 +19,9 @@ def paper_scene(material: str = UNKNOWN, coat: str | None = None) -> Scene:
     ]
     planes = [375, 175, -175, -375]
     detector = {"planes": planes, "size": [300, 300], "resolution": 0.0, "self_check": False}
-    return load_scene({"detector": detector, "object": objects})
+    return load_scene(
+        {"detector": detector, "source": {"momentum_scale_error": 0}, "object": objects}
+    )
 
 
 # Published figures, by (method, coat, momentum bins, mode). "exact" is the paper's "precise".

@@ -1,0 +1,374 @@
+"""The sums of solids along each route, and their adjoint. A later solid replaces an earlier one.
+
+Each sum is an integral of a step function, and so a sum over its steps. Where a route enters or
+leaves a solid that no later one covers, the step is from the matter beneath to the solid's own.
+That needs no sorting, and so vectorises.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32 as f32
+
+from muonsight.forward.routes import leg, leg_at, place_at
+from muonsight.forward.shifts import CENTRAL
+from muonsight.forward.sums import SUMS, Powers, add_matter, matter_slopes
+from muonsight.geometry import packed, shapes
+from muonsight.geometry.packed import AIR, AXES, CENTER, HALF, HIGH, LOW, SHAPE
+from muonsight.geometry.spans import FAR, Vector, dot
+from muonsight.runtime.compiled import inline, kernel
+from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
+
+# What `back` gives for each solid: slopes in a move along, a turn about and ln(size) along each of
+# its own axes, and in its power and its energy loss.
+MOVE, TURN, STRETCH, POWER, LOSS, SLOPES = 0, 3, 6, 9, 10, 11
+ROW = HIGH + 3
+_TOP, _BOTTOM = 0, 1
+_SCRATCH = np.dtype(block_type(["sign", "power", "loss", "beneath", "pull"]).descr)
+
+
+class Solids(NamedTuple):
+    """Lengths are from the origin of the routes."""
+
+    rows: np.ndarray  # float32, as `packed` has them
+    matter: np.ndarray  # float32 (solid, power or loss)
+    starts: np.ndarray  # of each solid's stretch of `neighbours`
+    neighbours: np.ndarray  # the solids that a route could be in at the same time, in rising order
+    ceiling: f32  # routes begin and end at these heights
+    floor: f32
+
+
+def solids_of(
+    solids: Sequence[packed.Solid],
+    matter: np.ndarray | Sequence[tuple[float, float]],
+    origin: Sequence[float],
+    gap: tuple[float, float],
+) -> Solids:
+    """`matter` has each solid's power and loss. `gap` is the top and bottom of the routes."""
+    rows = packed.pack(solids)
+    for field in (CENTER, LOW, HIGH):
+        rows[:, field : field + 3] -= origin
+    return solids_from_rows(
+        rows, np.reshape(matter, (-1, 2)), (gap[0] - origin[2], gap[1] - origin[2])
+    )
+
+
+def solids_from_rows(rows: np.ndarray, matter: np.ndarray, gap: tuple[float, float]) -> Solids:
+    # A bent route can leave a solid's side and come back, and counts as inside all the while.
+    stray = (rows[:, HIGH + 2] - rows[:, LOW + 2])[:, None] * [0.5, 0.5, 0] + 1e-2
+    apart = ((rows[:, LOW:HIGH] - stray)[:, None] > rows[:, HIGH:] + stray).any(axis=2)
+    owner, neighbours = np.nonzero(~(apart | apart.T | np.eye(len(rows), dtype=bool)))
+    starts = np.searchsorted(owner, np.arange(len(rows) + 1))
+    return Solids(rows.astype(f32), matter.astype(f32), starts, neighbours.copy(), *map(f32, gap))
+
+
+@inline
+def _over(row: np.ndarray, top: tuple[f32, f32], bottom: tuple[f32, f32], margin: f32) -> bool:
+    """Whether the level span between two points comes within `margin` of a bounding box's."""
+    return (
+        (min(top[0], bottom[0]) < row[HIGH] + margin)
+        & (max(top[0], bottom[0]) > row[LOW] - margin)
+        & (min(top[1], bottom[1]) < row[HIGH + 1] + margin)
+        & (max(top[1], bottom[1]) > row[LOW + 1] - margin)
+    )
+
+
+@kernel
+def _find_near(routes: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for block, own in enumerate(routes):
+        for solid in range(len(rows)):
+            row, near = rows[solid], out[solid, block]
+            top, bottom = row[HIGH + 2], row[LOW + 2]
+            for i in range(LANES):
+                bend = (
+                    abs(own.upper_x[i])
+                    + abs(own.lower_x[i])
+                    + abs(own.upper_y[i])
+                    + abs(own.lower_y[i])
+                )
+                margin = f32(2.5) * own.blur[i] + bend * (top - bottom) * f32(0.25)
+                near[i] = _over(row, place_at(own, i, top), place_at(own, i, bottom), margin)
+
+
+def near(routes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Whether each route, however it is shifted, may meet each solid: (solid, block, lane)."""
+    out = np.empty((len(rows), len(routes), LANES), bool)
+    _find_near(routes, rows, out)
+    return out
+
+
+@kernel
+def _find_aimed(blocks: np.ndarray, row: np.ndarray, margin: f32, out: np.ndarray) -> None:
+    top, bottom = row[HIGH + 2] + margin, row[LOW + 2] - margin
+    for block, own in enumerate(blocks):
+        for i in range(LANES):
+            out[block, i] = _over(
+                row, incoming_at(own, i, top), incoming_at(own, i, bottom), margin
+            )
+
+
+def aimed_near(blocks: np.ndarray, row: np.ndarray, margin: float) -> np.ndarray:
+    """Whether each incoming track points within `margin` of a packed solid's bounding box.
+
+    Muons may be picked by this. To pick them by their routes would favour those that scatter.
+    """
+    out = np.empty((len(blocks), LANES), bool)
+    _find_aimed(blocks, row.astype(f32), f32(margin), out)
+    return out
+
+
+@inline
+def _own(row: np.ndarray, x: f32, y: f32, z: f32) -> Vector:
+    """A vector along the solid's own axes."""
+    return (
+        row[AXES] * x + row[AXES + 1] * y + row[AXES + 2] * z,
+        row[AXES + 3] * x + row[AXES + 4] * y + row[AXES + 5] * z,
+        row[AXES + 6] * x + row[AXES + 7] * y + row[AXES + 8] * z,
+    )
+
+
+@inline
+def _seen_from(
+    row: np.ndarray, line: tuple[f32, f32, f32, f32], height: f32, dx: f32, dy: f32
+) -> tuple[Vector, Vector]:
+    """A leg's point at a height, and its rate per mm of depth, in the solid's own frame."""
+    x, y, slope_x, slope_y = line
+    x, y = x + dx - slope_x * height - row[CENTER], y + dy - slope_y * height - row[CENTER + 1]
+    return _own(row, x, y, height - row[CENTER + 2]), _own(row, slope_x, slope_y, f32(-1))
+
+
+@inline
+def _cut_leg(
+    shape: int, routes: Block, row: np.ndarray, number: int, shift: np.ndarray, ends: np.ndarray
+) -> None:
+    half, middle = (row[HALF], row[HALF + 1], row[HALF + 2]), row[CENTER + 2]
+    dx, dy = shift[0], shift[1]
+    for i in range(LANES):
+        line, blur = leg(routes, i, f32(number > 0), f32(number > 1)), routes.blur[i]
+        start, rate = _seen_from(row, line, middle, dx * blur, dy * blur)
+        enter, leave = shapes.span(shape, start, rate, half)
+        upper, lower = routes.upper[i], routes.lower[i]
+        top = min(middle - enter, FAR if number == 0 else upper if number == 1 else lower)
+        bottom = max(middle - leave, upper if number == 0 else lower if number == 1 else -FAR)
+        ends[_TOP, i] = max(ends[_TOP, i], top if top > bottom else -FAR)
+        ends[_BOTTOM, i] = min(ends[_BOTTOM, i], bottom if top > bottom else FAR)
+
+
+@kernel
+def _cut(
+    routes: Block, solids: Solids, present: np.ndarray, shift: np.ndarray, ends: np.ndarray
+) -> None:
+    """The heights at which each route first enters and last leaves each solid."""
+    for solid in range(len(present)):
+        if present[solid]:
+            row, own = solids.rows[solid], ends[solid]
+            for i in range(LANES):
+                own[_TOP, i], own[_BOTTOM, i] = -FAR, FAR
+            for number in range(3):
+                # With the shape a constant, each loop is compiled without the others' branches.
+                if row[SHAPE] == shapes.BOX:
+                    _cut_leg(shapes.BOX, routes, row, number, shift, own)
+                elif row[SHAPE] == shapes.CYLINDER:
+                    _cut_leg(shapes.CYLINDER, routes, row, number, shift, own)
+                else:
+                    _cut_leg(shapes.SPHERE, routes, row, number, shift, own)
+            for i in range(LANES):
+                own[_TOP, i] = min(own[_TOP, i], solids.ceiling)
+                own[_BOTTOM, i] = max(own[_BOTTOM, i], solids.floor)
+
+
+@inline
+def _find_steps(
+    solids: Solids, present: np.ndarray, ends: np.ndarray, solid: int, end: int, work: Block
+) -> None:
+    """At one end of a solid: the sign of its step, or 0 if it has none, and the step's size.
+
+    Where two ends coincide, the later solid counts as the longer.
+    """
+    own_power, own_loss = solids.matter[solid, 0], solids.matter[solid, 1]
+    for i in range(LANES):
+        crossed = ends[solid, _TOP, i] > ends[solid, _BOTTOM, i]
+        work.sign[i] = f32(1 - 2 * end) if crossed else f32(0)
+        work.power[i], work.loss[i], work.beneath[i] = own_power, own_loss, AIR
+    heights = ends[solid, end]
+    for other in solids.neighbours[solids.starts[solid] : solids.starts[solid + 1]]:
+        tops, bottoms = ends[other, _TOP], ends[other, _BOTTOM]
+        if present[other] and other > solid:
+            for i in range(LANES):
+                covered = (bottoms[i] <= heights[i]) & (heights[i] <= tops[i])
+                work.sign[i] = f32(0) if covered else work.sign[i]
+        elif present[other]:
+            power, loss = own_power - solids.matter[other, 0], own_loss - solids.matter[other, 1]
+            for i in range(LANES):
+                above_top, above_bottom = heights[i] - tops[i], heights[i] - bottoms[i]
+                within = (
+                    (above_top < 0) & (above_bottom >= 0)
+                    if end == _TOP
+                    else (above_top <= 0) & (above_bottom > 0)
+                )
+                work.power[i] = power if within else work.power[i]
+                work.loss[i] = loss if within else work.loss[i]
+                work.beneath[i] = f32(other) if within else work.beneath[i]
+
+
+@inline
+def _integrals(height: f32, sign: f32) -> Powers:
+    t = height if sign else f32(0)
+    st = sign * t
+    return st, st * t * f32(1 / 2), st * t * t * f32(1 / 3), st * t * t * t * f32(1 / 4)
+
+
+@kernel
+def _forward(
+    routes: np.ndarray,
+    solids: Solids,
+    present: np.ndarray,
+    shifts: np.ndarray,
+    ends: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    work = scratch[0]
+    for block in range(len(routes)):
+        for shift in range(len(shifts)):
+            sums, cuts = out[block, shift], ends[block % len(ends), shift]
+            _cut(routes[block], solids, present[block], shifts[shift], cuts)
+            for solid in range(len(solids.rows)):
+                for end in range(2 if present[block, solid] else 0):
+                    _find_steps(solids, present[block], cuts, solid, end, work)
+                    heights = cuts[solid, end]
+                    for i in range(LANES):
+                        powers = _integrals(heights[i], work.sign[i])
+                        add_matter(sums, i, work.power[i], work.loss[i], powers)
+
+
+class Traced(NamedTuple):
+    """What `back` needs of a `trace`."""
+
+    routes: np.ndarray
+    solids: Solids
+    present: np.ndarray  # (block, solid)
+    shifts: np.ndarray
+    ends: np.ndarray  # (block, shift, solid, top or bottom, lane)
+
+
+def trace(
+    routes: np.ndarray,
+    solids: Solids,
+    shifts: np.ndarray = CENTRAL.places,
+    keep: bool = True,
+) -> tuple[np.ndarray, Traced]:
+    """`SUMS` as (block, shift). `shifts` move the routes in x and y, in units of their `blur`."""
+    present = np.ascontiguousarray(near(routes, solids.rows).any(axis=2).T)
+    ends = np.empty((len(routes) if keep else 1, len(shifts), len(solids.rows), 2, LANES), f32)
+    sums = np.zeros((len(routes), len(shifts)), SUMS)
+    traced = Traced(routes, solids, present, shifts, ends)
+    _forward(*traced, np.empty(1, _SCRATCH), sums)
+    return sums, traced
+
+
+def forward(routes: np.ndarray, solids: Solids) -> np.ndarray:
+    """The `SUMS` of each block of routes."""
+    return trace(routes, solids, keep=False)[0][:, 0]
+
+
+@inline
+def _add_matter_slopes(
+    heights: np.ndarray, slopes: Block, work: Block, owner: f32, out: np.ndarray
+) -> None:
+    """A step adds to the solid that has it (`owner` is NaN), and takes from the one beneath."""
+    power, loss = out[POWER], out[LOSS]
+    for i in range(LANES):
+        sign = work.sign[i] * (f32(1) if owner != owner else -f32(work.beneath[i] == owner))
+        by_power, by_loss = matter_slopes(slopes, i, _integrals(heights[i], sign))
+        power[i] += by_power
+        loss[i] += by_loss
+
+
+@inline
+def _add_face_slopes(
+    shape: int,
+    routes: Block,
+    row: np.ndarray,
+    shift: np.ndarray,
+    heights: np.ndarray,
+    work: Block,
+    out: Block,
+) -> None:
+    """A face with normal n that moves by δ raises the step by −n·δ / n·rate."""
+    half, dx, dy = (row[HALF], row[HALF + 1], row[HALF + 2]), shift[0], shift[1]
+    for i in range(LANES):
+        t, blur = heights[i] if work.sign[i] else f32(0), routes.blur[i]
+        p, rate = _seen_from(row, leg_at(routes, i, t), t, dx * blur, dy * blur)
+        n = shapes.normal(shape, p, half)
+        steepness = dot(n, rate)
+        pull = -work.pull[i] * steepness / (steepness * steepness + f32(1e-12))
+        u, v, w = pull * n[0], pull * n[1], pull * n[2]
+        out.values[MOVE, i] += u
+        out.values[MOVE + 1, i] += v
+        out.values[MOVE + 2, i] += w
+        out.values[TURN, i] += p[1] * w - p[2] * v
+        out.values[TURN + 1, i] += p[2] * u - p[0] * w
+        out.values[TURN + 2, i] += p[0] * v - p[1] * u
+        out.values[STRETCH, i] += p[0] * u
+        out.values[STRETCH + 1, i] += p[1] * v
+        out.values[STRETCH + 2, i] += p[2] * w
+
+
+@kernel
+def _back(
+    routes: np.ndarray,
+    solids: Solids,
+    present: np.ndarray,
+    shifts: np.ndarray,
+    ends: np.ndarray,
+    judged: np.ndarray,
+    slots: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    work = scratch[0]
+    for block in range(len(routes)):
+        for shift in range(len(shifts)):
+            slopes, cuts, moved = judged[block, shift], ends[block, shift], shifts[shift]
+            for solid in range(len(solids.rows)):
+                for end in range(2 if present[block, solid] else 0):
+                    _find_steps(solids, present[block], cuts, solid, end, work)
+                    heights, row = cuts[solid, end], solids.rows[solid]
+                    for other in solids.neighbours[solids.starts[solid] : solids.starts[solid + 1]]:
+                        if other < solid and slots[other] >= 0 and present[block, other]:
+                            beneath = out[block, slots[other]].values
+                            _add_matter_slopes(heights, slopes, work, f32(other), beneath)
+                    if slots[solid] < 0:
+                        continue
+                    own = out[block, slots[solid]]
+                    _add_matter_slopes(heights, slopes, work, f32(np.nan), own.values)
+                    for i in range(LANES):
+                        on_face = (solids.floor < heights[i]) & (heights[i] < solids.ceiling)
+                        t = heights[i] if on_face else f32(0)
+                        by_power, by_loss = matter_slopes(slopes, i, (f32(1), t, t * t, t * t * t))
+                        pull = by_power * work.power[i] + by_loss * work.loss[i]
+                        work.pull[i] = pull * work.sign[i] if on_face else f32(0)
+                    if row[SHAPE] == shapes.BOX:
+                        _add_face_slopes(shapes.BOX, routes[block], row, moved, heights, work, own)
+                    elif row[SHAPE] == shapes.CYLINDER:
+                        _add_face_slopes(
+                            shapes.CYLINDER, routes[block], row, moved, heights, work, own
+                        )
+                    else:
+                        _add_face_slopes(
+                            shapes.SPHERE, routes[block], row, moved, heights, work, own
+                        )
+
+
+def back(traced: Traced, slopes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Each muon's derivative of Σ slopes × sums in some solids: (block, wanted, `SLOPES`, lane).
+
+    `slopes` has the fields of `SUMS`, as (block, shift).
+    """
+    slots = np.full(len(traced.solids.rows), -1)
+    slots[wanted] = np.arange(len(wanted))
+    out = np.zeros((len(traced.routes), len(wanted)), [("values", f32, (SLOPES, LANES))])
+    _back(*traced, slopes, slots, np.empty(1, _SCRATCH), out)
+    return out["values"]

@@ -1,0 +1,222 @@
+"""Choosing between models by the gain in likelihood, on no more muons than the choice needs."""
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from muonsight.forward.mixture import FEWEST_STRAYS
+from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE, Shifts
+from muonsight.objects.coordinates import Coordinates, free_numbers
+from muonsight.objects.fitting import Fit, fit
+from muonsight.objects.parts import SHEET, Model, Part
+from muonsight.objects.sample import Sample
+from muonsight.tracking.curves import LANES
+
+# Occam's factors, in nats: for a surface anywhere in the volume, and for each fitted number.
+_SURFACE_PRICE, _NUMBER_PRICE = 6.0, 2.0
+# No muon counts for more than the odds against the mixture's rarest node.
+MOST_FROM_ONE = 7.0
+# So many muons measure a path's scattering as well as the model describes it. With more, a gain
+# may be the model's own error, and prices rise with them.
+_TRUSTED_MUONS = {False: 60_000, True: 15_000}  # by whether momentum is measured
+_MOST_STRAYS = 0.25  # for each muon
+_MOST_MOVES = 3  # times that a fit may outrun the muons that were picked for it
+_FIRST_HEAT, _FINALISTS = 10, 3  # steps, and options
+_HOPELESS = 8.0  # nats behind after the rough fits
+
+
+class Effort(NamedTuple):
+    """For each part, enough muons to show it by `gain` nats, within limits."""
+
+    gain: float
+    fewest: int
+    most: int
+    shifts: Shifts
+    steps: int
+    tolerance: float
+
+
+ROUGH = Effort(400, 3_000, 25_000, CENTRAL, 25, 0.5)
+CAREFUL = Effort(2_000, 12_000, 60_000, TRIANGLE, 15, 0.3)
+FINAL = Effort(np.inf, 0, 120_000, PENTAGON, 25, 0.1)
+
+
+def price(parts: Collection[Part]) -> float:
+    keys = {
+        key if isinstance(key, tuple) else (part, key)
+        for part in parts
+        for key in free_numbers(part).values()
+    }
+    return _SURFACE_PRICE * sum(len(part.layers) for part in parts) + _NUMBER_PRICE * len(keys)
+
+
+def gain_of(before: np.ndarray, after: np.ndarray) -> float:
+    """From each muon's cost."""
+    return float((before - after).clip(-MOST_FROM_ONE, MOST_FROM_ONE).sum())
+
+
+def margin_of(part: Part) -> float:
+    return 6 + 0.3 * float(part.half_size.min())
+
+
+def changed(model: Model, base: Model) -> list[Part]:
+    return [part for part in model.parts if part not in base.parts]
+
+
+class Outcome(NamedTuple):
+    model: Model
+    parts: list[Part]  # the challengers, as fitted
+    lead: float  # nats by which they win, after prices
+
+
+@dataclass
+class Judge:
+    muons: Sample  # all of them
+    doubt: float  # see `Coordinates`
+    spent: int = 0  # paths times steps, in all its fits
+
+    @cached_property
+    def lots(self) -> np.ndarray:
+        """One for each muon, so that the same are picked each time."""
+        return np.random.default_rng(0).random(len(self.muons.blocks) * LANES, np.float32)
+
+    def around(
+        self, model: Model, parts: Collection[Part], effort: Effort, whole: bool = False
+    ) -> Sample:
+        """Muons near the parts, and with `whole`, some from everywhere."""
+        groups = [(self.muons.passing(part, margin_of(part)), part.gain) for part in parts]
+        groups += [(np.arange(self.muons.count), 0.05)] * whole
+        chosen = np.zeros(len(self.lots), bool)
+        for numbers, gain in groups:
+            wanted = np.clip(effort.gain / np.clip(gain, 1e-6, 1e3), effort.fewest, effort.most)
+            chosen[numbers[self.lots[numbers] * len(numbers) < wanted]] = True
+        chosen[0] |= not chosen.any()
+        return self.muons.picked(np.flatnonzero(chosen), model, effort.shifts)
+
+    def fit(
+        self,
+        sample: Sample,
+        model: Model,
+        parts: Collection[Part],
+        effort: Effort,
+        whole: bool = False,
+    ) -> Fit:
+        free = Coordinates.of(model, parts, self.doubt, whole)
+        self.spent += sample.count * len(sample.shifts.weights) * effort.steps
+        return fit(sample, model, free, effort.steps, effort.tolerance)
+
+    def settle(
+        self, model: Model, parts: Collection[Part], effort: Effort, whole: bool = False
+    ) -> Model:
+        """Fit some parts, and pick their muons anew for as long as they move far."""
+        places = [place for place, part in enumerate(model.parts) if part in parts]
+        for _ in range(_MOST_MOVES if places or whole else 0):
+            before = [model.parts[place] for place in places]
+            found = [part for part in before if not part.known]
+            sample = self.around(model, found, effort, whole)
+            model = self.fit(sample, model, before, effort, whole).model
+            moves = (
+                abs(model.parts[place].bounds - part.bounds).max() / margin_of(part)
+                for place, part in zip(places, before, strict=True)
+            )
+            if max(moves, default=0) < 1:
+                break
+        return model
+
+    def count_strays(self, model: Model) -> None:
+        """Set their share by expectation and maximisation. Real rigs have many."""
+        sample = self.around(model, [], ROUGH, whole=True)
+        judged = sample.judged(model, sample.solids_of(model), slice(None)).slopes["stray"]
+        chances = judged.ravel()[: sample.count].astype(float).clip(0, 1 - 1e-6)
+        ratios, odds = chances / (1 - chances) / sample.rig.strays, 0.01
+        for _ in range(30):
+            share = np.mean(odds * ratios / (1 + odds * ratios))
+            odds = np.clip(share / (1 - share), FEWEST_STRAYS, _MOST_STRAYS)
+        self.muons = replace(self.muons, rig=self.muons.rig._replace(strays=np.float32(odds)))
+
+    def inflation(self, sample: Sample) -> float:
+        return 1 + sample.count / _TRUSTED_MUONS[sample.rig.mixture.exact]
+
+    def weighed(self, model: Model, part: Part, effort: Effort = ROUGH) -> tuple[Part, float]:
+        """A part with its `gain`, and its lead over nothing at all, with the others held."""
+        sample = self.around(model, [part], effort)
+        gain = gain_of(sample.costs(model.swapped([part])), sample.costs(model))
+        lead = gain - price([part]) * self.inflation(sample)
+        return replace(part, gain=gain / sample.count), lead
+
+    def contest(
+        self, model: Model, old: Sequence[Part], options: Sequence[Sequence[Part]]
+    ) -> Outcome | None:
+        """Try each option in place of the `old` parts. Those with any hope are judged with care."""
+        rest, rivals = model.swapped(old), self.heats(model, old, options)
+        if not rivals:
+            return None
+        rivals[0] = self.settle(rivals[0], changed(rivals[0], rest), ROUGH._replace(steps=8))
+        sample = self.around(rivals[0], [*old, *changed(rivals[0], rest)], CAREFUL)
+        before, outcomes = self.fit(sample, model, old, CAREFUL), []
+        for rival in rivals:
+            new = changed(rival, rest)
+            after, fee = self.fit(sample, rival, new, CAREFUL), price(new) - price(old)
+            lead = gain_of(before.costs, after.costs) - fee * self.inflation(sample)
+            outcomes.append(Outcome(after.model, changed(after.model, rest), lead))
+        return max(outcomes, key=lambda outcome: outcome.lead)
+
+    def heats(
+        self, model: Model, old: Sequence[Part], options: Sequence[Sequence[Part]]
+    ) -> list[Model]:
+        """The best option of each kind, roughly fitted, if it is near the best of all."""
+        rest = model.swapped(old)
+        sample = self.around(model, list(chain(old, options[0], *options[-2:])), ROUGH)
+        inflation = self.inflation(sample)
+
+        def heat(rival: Model, steps: int) -> tuple[float, Model]:
+            parts = changed(rival, rest)
+            fitted = self.fit(sample, rival, parts, ROUGH._replace(steps=steps))
+            return fitted.cost + price(parts) * inflation, fitted.model
+
+        kinds: dict[Hashable, list[Model]] = {}
+        for option in options:
+            kind = tuple((*part.kind, not part.wall, not part.fill) for part in option)
+            kinds.setdefault(kind, []).append(rest.swapped((), option))
+        ranked = []
+        for rivals in kinds.values():
+            if len(rivals) > 1:
+                rivals = [min((heat(rival, _FIRST_HEAT) for rival in rivals), key=itemgetter(0))[1]]
+            ranked.append(heat(rivals[0], ROUGH.steps))
+        ranked.sort(key=itemgetter(0))
+        best = min(heat(model, _FIRST_HEAT)[0], ranked[0][0])
+        return [
+            rival for score, rival in ranked[:_FINALISTS] if score < best + _HOPELESS * inflation
+        ]
+
+    def dissolved(self, model: Model, part: Part) -> Model:
+        """The model with haze in place of a wide part, if that fits about as well."""
+        top, bottom = self.muons.gap
+        heights = np.linspace(bottom, top, 200)
+        densities = Model((part,)).density_at(np.outer(heights, [0, 0, 1]))
+        above = np.mean(densities * (heights - bottom)) / SHEET
+        sheets = np.array([0, above, densities.mean() * (top - bottom) / SHEET - above])
+        rival = replace(model.swapped([part]), haze=tuple(model.haze + sheets))
+        sample, effort = self.around(model, [part], CAREFUL, whole=True), CAREFUL._replace(steps=8)
+        kept = self.fit(sample, model, [part], effort, whole=True)
+        without = self.fit(sample, rival, [], effort, whole=True)
+        pays = gain_of(without.costs, kept.costs) > price([part]) * self.inflation(sample)
+        return model if pays else without.model
+
+    def united(
+        self, model: Model, parts: Sequence[Part], options: Sequence[Sequence[Part]]
+    ) -> Model:
+        """The model with some parts as one body, unless to be apart earns the price of a part."""
+        sample, effort = self.around(model, parts, CAREFUL), CAREFUL._replace(steps=30)
+        apart = self.fit(sample, model, parts, CAREFUL)
+        fee = min(price([part]) for part in parts) * self.inflation(sample)
+        for option in options:
+            together = self.fit(sample, model.replaced(parts, option), option, effort)
+            if gain_of(together.costs, apart.costs) < fee:
+                return together.model
+        return model

@@ -1,0 +1,184 @@
+"""The numbers that a fit varies, and their prior.
+
+A part has its place, its turn, and the logarithms of its half sizes, density, fill and walls. Muons
+fix the product of a density and a height far better than either, and in logarithms that valley is
+straight. Steps are always taken from the present model, so turns stay small.
+"""
+
+import math
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from muonsight.forward import solids
+from muonsight.forward.lag import PRICE as LAG_PRICE
+from muonsight.geometry.poses import turned
+from muonsight.objects.parts import FAINTEST, Model, Part
+from muonsight.physics.constants import MM_PER_M
+
+PLACE, TURN, SIZE, DENSITY, FILL, WALL, NUMBERS = 0, 3, 6, 9, 10, 11, 14
+WHOLE, _HAZE = 5, 2  # the whole model's numbers are ln(lag), ln(noise) and ln(haze)
+
+# Gaussian priors, as a centre and a width for each. They say only what is absurd.
+_PRIORS = np.array(
+    [(0, 3000)] * 3
+    + [(0, 0.5)] * 3
+    + [(math.log(40), 1.5)] * 3
+    + [(math.log(30), 2.5), (math.log(5), 2.5)]
+    + [(math.log(5), 2)] * 3
+).T
+_WHOLE_PRIORS = np.array(
+    [(math.log(1), 2), (0, 0.3), *((math.log(haze), 2.5) for haze in Model(()).haze)]
+).T
+_DENSEST = 330.0  # 1/m: nothing that is found in bulk has a radiation length under 3 mm
+_SIZE_TIES = {"box": (0, 1, 2), "cylinder": (0, 0, 2), "sphere": (0, 0, 0)}
+
+
+def free_numbers(part: Part) -> dict[int, Hashable]:
+    """Those that a part has. Numbers with one key move together, in all parts if it is a pair."""
+    if part.known:
+        return {} if part.known.is_gas else {DENSITY: ("body", part.body)}
+    keys: dict[int, Hashable] = {PLACE + axis: PLACE + axis for axis in range(3)}
+    keys |= {SIZE + axis: SIZE + tie for axis, tie in enumerate(_SIZE_TIES[part.shape])}
+    upright = part.shape == "cylinder" and abs(part.axes[2, 2]) > 0.999
+    turns = (
+        ()
+        if part.shape == "sphere" or (part.level and upright)
+        else (2,)
+        if part.level
+        else range(3)
+    )
+    keys |= {TURN + axis: TURN + axis for axis in turns}
+    if part.density:
+        keys[DENSITY] = DENSITY if part.body is None else ("body", part.body)
+    if part.fill:
+        keys[FILL] = FILL
+    ties = {0: (), 1: (0, 0, 0), 3: _SIZE_TIES[part.shape]}[len(part.walls)]
+    return keys | {WALL + axis: WALL + tie for axis, tie in enumerate(ties)}
+
+
+def _values(part: Part) -> np.ndarray:
+    logs = np.log(
+        [*part.half_size, part.density or 1, part.fill or 1, *np.resize(part.walls or 1, 3)]
+    )
+    return np.concatenate([part.center, np.zeros(3), logs])
+
+
+def moved(part: Part, step: np.ndarray) -> Part:
+    factors = np.exp(step[SIZE:])
+    return replace(
+        part,
+        center=part.center + step[:TURN],
+        axes=turned(part.axes, step[TURN:SIZE]) if step[TURN:SIZE].any() else part.axes,
+        half_size=part.half_size * factors[:3],
+        density=part.density * factors[DENSITY - SIZE],
+        walls=tuple(part.walls * factors[WALL - SIZE :][: len(part.walls)]),
+        fill=part.fill * factors[FILL - SIZE],
+    )
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """A step has one entry for each column of `ties`."""
+
+    places: tuple[int, ...]  # of the free parts, in the model
+    ties: np.ndarray  # (free part, its number, column)
+    whole: np.ndarray  # (number of the whole, column)
+    doubt: float  # of ln(density): how far any may be misread, through the spectrum and the model
+
+    @classmethod
+    def of(
+        cls, model: Model, free: Collection[Part], doubt: float, whole: bool = False
+    ) -> "Coordinates":
+        """The numbers of some parts, and if `whole`, the model's own too."""
+        places = tuple(place for place, part in enumerate(model.parts) if part in free)
+        columns: dict[Hashable, int] = {}
+        entries = [
+            (
+                row,
+                number,
+                columns.setdefault(key if isinstance(key, tuple) else (place, key), len(columns)),
+            )
+            for row, place in enumerate(places)
+            for number, key in free_numbers(model.parts[place]).items()
+        ]
+        count = len(columns) + WHOLE * whole
+        ties = np.zeros((len(places), NUMBERS, count))
+        for entry in entries:
+            ties[entry] = 1
+        return cls(places, ties, np.eye(WHOLE, count, len(columns)), doubt)
+
+    def __len__(self) -> int:
+        return self.whole.shape[1]
+
+    def parts(self, model: Model) -> list[Part]:
+        return [model.parts[place] for place in self.places]
+
+    def column(self, place: int, number: int) -> int:
+        return int(self.ties[self.places.index(place), number].argmax())
+
+    def moved(self, model: Model, step: np.ndarray) -> Model:
+        parts = list(model.parts)
+        for place, own in zip(self.places, self.ties @ step, strict=True):
+            parts[place] = moved(parts[place], own)
+        lag, noise, *haze = np.exp(self.whole @ step) * [model.lag, model.noise, *model.haze]
+        return Model(tuple(parts), lag, noise, tuple(haze))
+
+    def strides(self, model: Model) -> np.ndarray:
+        """The longest step in each over which a part stays recognisable."""
+        per_stride = 1 / 0.7 * self.whole.sum(axis=0)
+        for part, ties in zip(self.parts(model), self.ties, strict=True):
+            small, large = part.half_size.min() + 2, part.half_size.max()
+            reach = 0.4 * (part.bounds[1] - part.center).clip(3, 3 * small)
+            own = np.array([*reach, *[0.3 * min(2 * small / large, 1)] * 3, *[0.4] * 3, *[0.6] * 5])
+            per_stride = np.maximum(per_stride, (ties / own[:, None]).max(axis=0))
+        return 1 / per_stride
+
+    def prior(self, model: Model) -> tuple[float, np.ndarray, np.ndarray]:
+        """Its negative logarithm, with the gradient and the diagonal of the curvature."""
+        pulls = (np.log([model.lag, model.noise, *model.haze]) - _WHOLE_PRIORS[0]) / _WHOLE_PRIORS[
+            1
+        ]
+        price = LAG_PRICE * model.lag * np.eye(WHOLE)[0]
+        cost = (pulls**2 / 2 + price) @ self.whole.sum(axis=1)
+        slopes = (pulls / _WHOLE_PRIORS[1] + price) @ self.whole
+        curvature = (_WHOLE_PRIORS[1] ** -2 + price) @ self.whole
+        # Haze that could be seen would be an object, and must be listed as one.
+        excess = np.eye(WHOLE)[_HAZE] * max(math.log(2 * model.haze[0] / FAINTEST), 0) / self.doubt
+        cost += excess**2 / 2 @ self.whole.sum(axis=1)
+        slopes += excess / self.doubt @ self.whole
+        curvature += (excess > 0) / self.doubt**2 @ self.whole
+        shares = self.ties / self.ties.sum(axis=(0, 1)).clip(1)  # a shared number counts once
+        for part, ties in zip(self.parts(model), shares, strict=True):
+            values, (centres, widths) = _values(part), _PRIORS.copy()
+            if part.known:
+                centres[DENSITY] = math.log(MM_PER_M / part.known.radiation_length)
+                widths[DENSITY] = self.doubt
+            excess = np.zeros(NUMBERS)
+            excess[[DENSITY, FILL]] = (values[[DENSITY, FILL]] - math.log(_DENSEST)).clip(
+                0
+            ) / self.doubt
+            pulls = (values - centres) / widths
+            cost += (pulls**2 + excess**2) / 2 @ ties.sum(axis=1)
+            slopes += (pulls / widths + excess / self.doubt) @ ties
+            curvature += (widths**-2 + (excess > 0) / self.doubt**2) @ ties
+        return float(cost), slopes, curvature
+
+    def chain(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
+        """The free parts' layers, and what turns their `solids.SLOPES` into slopes in a step."""
+        firsts = np.cumsum([0, *(len(part.layers) for part in model.parts)])
+        rows, matrices = [], []
+        for place, ties in zip(self.places, self.ties, strict=True):
+            part = model.parts[place]
+            for inner, layer in enumerate(part.layers):
+                matrix = np.zeros((solids.SLOPES, NUMBERS))
+                matrix[solids.MOVE : solids.TURN, PLACE:TURN] = part.axes
+                matrix[solids.TURN : solids.STRETCH, TURN:SIZE] = part.axes
+                stretch = matrix[solids.STRETCH : solids.POWER]
+                stretch[:, SIZE:DENSITY] = np.diag(part.half_size / layer.half_size)
+                stretch[:, WALL:] = np.diag(1 - part.half_size / layer.half_size)
+                matrix[solids.POWER :, FILL if inner else DENSITY] = layer.matter[1]
+                rows.append(firsts[place] + inner)
+                matrices.append(matrix @ ties)
+        return np.array(rows, int), np.reshape(matrices, (-1, solids.SLOPES, len(self)))

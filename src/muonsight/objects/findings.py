@@ -1,0 +1,205 @@
+"""The objects and cavities of a posterior, measured. Places are in the scene's axes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+import numpy as np
+
+from muonsight.forward.likelihood import MODEL_ERROR
+from muonsight.objects.extents import extents, hosts, is_cavity, own_share, replaces_matter
+from muonsight.objects.naming import Naming, mass_length, name_material
+from muonsight.objects.parts import FAINTEST
+from muonsight.objects.posterior import Posterior
+from muonsight.objects.scene_solids import as_solid
+from muonsight.physics.constants import MM_PER_M
+from muonsight.scene.model import Scene
+from muonsight.scene.solids import Solid
+
+COMPOUND = "compound"
+_KG = 1e8  # of (1/m) × mm³ × g/cm²
+_Group = tuple[int, ...]  # the numbers of the layers that make up a body, a fill or a void
+
+
+@dataclass(frozen=True)
+class Region:
+    """Lengths are in mm. `center` and `size` are those of the bounding box."""
+
+    name: str
+    shape: str
+    center: np.ndarray
+    center_error: np.ndarray
+    size: np.ndarray
+    size_error: np.ndarray
+    volume: float
+    volume_error: float
+    inside: str | None  # the name of the object around it
+    solids: tuple[Solid, ...]  # as fitted
+    endless: bool  # it goes on beyond the planes' edges, so its size is not measured
+
+
+@dataclass(frozen=True)
+class Matter:
+    radiation_length: float  # mm
+    radiation_length_error: float
+    mass: float  # kg
+    mass_error: float
+    naming: Naming
+    wall: float | None  # mm, if it is hollow
+
+
+@dataclass(frozen=True)
+class Findings:
+    objects: list[tuple[Region, Matter]]  # the densest first
+    cavities: list[Region]  # the largest first
+    outside: list[Region]  # matter that lies wholly beyond the volume
+    solids: tuple[Solid, ...]  # all that were fitted, in the order of a scene
+
+
+class Measures:
+    """`scale_error` is that of ln(1/X0) from the spectrum, and `blur` that of a path, in mm."""
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        scene: Scene,
+        candidates: Sequence[str],
+        scale_error: float,
+        blur: float,
+    ) -> None:
+        self.scene, self.candidates, self.scale_error, self.blur = (
+            scene,
+            candidates,
+            scale_error,
+            blur,
+        )
+        self.layers = posterior.peak.layers
+        self.parts = [part for part in posterior.peak.parts for _ in part.layers]
+        # These three are indexed (draw, layer).
+        drawn = [extents(model) for model in posterior.draws]
+        self.volumes = np.array([[each.volume for each in draw] for draw in drawn])
+        self.bounds = np.array([[each.bounds for each in draw] for draw in drawn])
+        self.logs = np.log(
+            [[each.density or 1e-9 for each in draw.layers] for draw in posterior.draws]
+        )
+        self.names: dict[int, str] = {}
+
+    def findings(self) -> Findings:
+        groups = self._groups()
+        dense = [group for group in groups if self._density(group) >= FAINTEST]
+        objects = sorted(filter(self._in_volume, dense), key=self._density, reverse=True)
+        outside = [group for group in dense if group not in objects]
+        voids = [
+            group
+            for group in groups
+            if group not in dense and replaces_matter(self.layers, group[0])
+        ]
+        cavities = [group for group in voids if is_cavity(self.layers, group[0])]
+        names = {group: _letter(rank) for rank, group in enumerate(objects)}
+        for word, kind in (("cavity", cavities), ("outside", outside)):
+            names |= {group: f"{word} {rank}" for rank, group in enumerate(kind, 1)}
+        self.names = {number: name for group, name in names.items() for number in group}
+        solids = {
+            k: solid
+            for group in dense + voids
+            for k, solid in zip(group, self._solids(group), strict=True)
+        }
+        return Findings(
+            [(self._region(group), self._matter(group)) for group in objects],
+            [self._region(group) for group in cavities],
+            [self._region(group) for group in outside],
+            tuple(solids[number] for number in sorted(solids)),
+        )
+
+    def _groups(self) -> list[_Group]:
+        groups: dict[object, list[int]] = {}
+        for number, (layer, part) in enumerate(zip(self.layers, self.parts, strict=True)):
+            if not part.known:
+                alone = part.body is None or layer is not part.layers[0]
+                groups.setdefault(layer if alone else part.body, []).append(number)
+        return list(map(tuple, groups.values()))
+
+    def _density(self, group: _Group) -> float:
+        return float(np.exp(self.logs[:, group[0]].mean()))
+
+    def _in_volume(self, group: _Group) -> bool:
+        points = np.concatenate([self.layers[number].points for number in group])
+        return bool((abs(points) < np.array(self.scene.region.size) / 2).all(axis=1).any())
+
+    def _endless(self, group: _Group) -> bool:
+        bounds = np.array([self.layers[k].bounds for k in group]) + self.scene.region.center
+        low, high = self.scene.detector.bounds
+        return bool((bounds[:, 0, :2] < low).any() or (bounds[:, 1, :2] > high).any())
+
+    def _wall(self, group: _Group) -> float | None:
+        part = self.parts[group[0]]
+        return float(part.wall) if part.wall and self.layers[group[0]] is part.layers[0] else None
+
+    def _swelling(self, group: _Group) -> float:
+        """The volume's relative error from its faces, which are no surer than the paths are."""
+        sizes = self._wall(group) or 2 * self.layers[group[0]].half_size
+        return float(np.linalg.norm(self.blur / sizes))
+
+    def _log_volumes(self, group: _Group) -> np.ndarray:
+        return np.log(self.volumes[:, group].sum(axis=1).clip(1e-9))
+
+    def _solids(self, group: _Group) -> tuple[Solid, ...]:
+        name, origin = self.names.get(group[0], ""), self.scene.region.center
+        names = [
+            f"{name}.{rank}" if name and len(group) > 1 else name
+            for rank in range(1, len(group) + 1)
+        ]
+        return tuple(
+            as_solid(self.layers[k], own, self.candidates, origin)
+            for k, own in zip(group, names, strict=True)
+        )
+
+    def _region(self, group: _Group) -> Region:
+        low, high = self.bounds[:, group, 0].min(axis=1), self.bounds[:, group, 1].max(axis=1)
+        size, logs, endless = (
+            np.median(high - low, axis=0),
+            self._log_volumes(group),
+            self._endless(group),
+        )
+        unseen, volume = endless * size * [1, 1, 0], float(np.exp(logs.mean()))
+        around = (
+            k
+            for k in hosts(self.layers, group[0])
+            if k not in group and self.layers[k].density >= FAINTEST
+        )
+        return Region(
+            self.names[group[0]],
+            self.layers[group[0]].shape if len(group) == 1 else COMPOUND,
+            self.scene.region.center + np.mean(low + high, axis=0) / 2,
+            np.hypot(np.std(low + high, axis=0) / 2, self.blur) + unseen / 2,
+            size,
+            np.hypot(np.std(high - low, axis=0), self.blur) + unseen,
+            volume,
+            volume * math.hypot(logs.std(), self._swelling(group), endless),
+            next((self.names[k] for k in around if k in self.names), None),
+            self._solids(group),
+            endless,
+        )
+
+    def _matter(self, group: _Group) -> Matter:
+        logs = self.logs[:, group[0]]
+        shared = math.hypot(self.scale_error, MODEL_ERROR / own_share(self.layers, group[0]))
+        # What an error in a thickness takes from the volume, it gives to the density.
+        error = math.hypot(shared, self._swelling(group))
+        per_gram, material_error = mass_length(logs, error, self.candidates)
+        length, amounts = MM_PER_M / self._density(group), logs + self._log_volumes(group)
+        mass = float(np.exp(amounts.mean())) * per_gram / _KG
+        return Matter(
+            length,
+            length * math.hypot(logs.std(), error),
+            mass,
+            mass * math.hypot(amounts.std(), shared, material_error, self._endless(group)),
+            name_material(logs, error, self.candidates),
+            self._wall(group),
+        )
+
+
+def _letter(rank: int) -> str:
+    round_, letter = divmod(rank, len(ascii_uppercase))
+    return ascii_uppercase[letter] + str(round_ or "")

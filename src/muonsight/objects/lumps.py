@@ -1,0 +1,151 @@
+"""Small lumps of heavy metal: finding them, and how heavy one could be and still be missed.
+
+Few muons cross such a lump, and each is changed too much for a score to describe. So each muon's
+whole gain in likelihood is found, for a lump of one size at one height.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy import float32 as f32
+
+from muonsight.forward.shifts import CENTRAL
+from muonsight.forward.sums import even_sums, plus_even
+from muonsight.objects.contests import MOST_FROM_ONE, price
+from muonsight.objects.parts import Model, Part
+from muonsight.objects.residuals import Excess, Grid, add_at_height, window_sums
+from muonsight.objects.sample import Sample
+from muonsight.physics.constants import HIGHLAND_KICK
+from muonsight.physics.materials import material
+from muonsight.physics.scale_mixture import WEIGHTS, known_energy, loss_level
+from muonsight.physics.typical_matter import power_and_loss
+from muonsight.scene.volume import Volume
+
+LUMP = "U"  # of all heavy metals, the fewest muons cross a kg of it
+_CUBE = Part("box", np.zeros(3), np.eye(3), np.ones(3), 1.0, level=False)
+_SIDES = 4 * 1.07 ** np.arange(90)  # mm
+_MUONS_A_WINDOW = 100  # over which the coverage of a place is judged
+_COVERED = 0.1  # a place counts if it gets this share of the muons that the best one does
+_SURE = 1.645  # standard deviations: 19 times in 20
+_MUONS_FOR_GAINS = 128
+
+
+def smallest_sides(sample: Sample, model: Model, volume: Volume) -> np.ndarray:
+    """For each place that is covered, the side of the smallest cube that would surely be found."""
+    grid = Grid.over(volume, volume.size[2] / 2, -volume.size[2] / 2, volume.voxel)
+    grid = grid._replace(heights=np.linspace(grid.heights[0], grid.heights[-1], 3))
+    cells, central = np.zeros((len(grid.heights), *grid.shape, 2)), replace(sample, shifts=CENTRAL)
+    matter = sample.solids_of(model)
+    for chunk in central.chunks():
+        thickness = (
+            central.sums(model, matter, chunk)[0]["zeroth"][:, 0]
+            + sample.blocks["thickness"][chunk]
+        )
+        values = np.array([np.ones_like(thickness), np.log(thickness)])
+        for level, height in enumerate(grid.heights):
+            add_at_height(sample.routes[chunk], grid, height, values, cells[level])
+    side = int(np.ceil(np.sqrt(_MUONS_A_WINDOW / max(cells[..., 0].mean(), 1e-3))))
+    window = min(side, 2 * grid.shape[0]), min(side, 2 * grid.shape[1])
+    counts, sums = np.moveaxis(window_sums(cells, window), -1, 0)
+    flux = counts / window_sums(np.ones(counts.shape), window) / grid.cell**2
+    covered = (flux >= _COVERED * flux.max()) & (counts > 0.5)
+    flux, thickness = flux[covered], np.exp(sums[covered] / counts[covered])
+
+    ladder = np.geomspace(thickness.min(initial=1), thickness.max(initial=1e-4), 6)
+    sides = [_sides_for(sample, flux, level) for level in ladder]
+    rung = np.searchsorted(ladder, thickness).clip(max=len(ladder) - 1)
+    return np.choose(rung, sides)
+
+
+def _sides_for(sample: Sample, flux: np.ndarray, thickness: float) -> np.ndarray:
+    """From the angle alone, which errs on the safe side, and a few of the run's own muons."""
+    muons, mixture = sample.blocks[0], sample.rig.mixture
+    labels = muons["label"][:_MUONS_FOR_GAINS]
+    octaves = mixture.octaves[
+        0 if mixture.exact else int(np.median(labels)), loss_level(f32(100))[0]
+    ]
+    if mixture.exact:
+        octaves = octaves + known_energy(f32(np.median(labels)), f32(0))[0]
+    per_length, noise = HIGHLAND_KICK**2 * np.exp2(octaves), np.median(muons["noise_0"])
+    squares = np.geomspace(1e-9, 10, 120)[:, None]
+
+    def shares(lengths: np.ndarray) -> np.ndarray:
+        """The chance of each squared angle: (thickness, angle)."""
+        ratios = squares / (2 * (noise + per_length * lengths[:, None, None]))
+        chances = (ratios * np.exp(-ratios)) @ WEIGHTS + 1e-30
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    with_lump = shares(thickness + _SIDES / material(LUMP).radiation_length)
+    gains = np.log(with_lump / shares(np.array([thickness]))).clip(-MOST_FROM_ONE, MOST_FROM_ONE)
+    mean, square = (with_lump * gains).sum(axis=1), (with_lump * gains**2).sum(axis=1)
+    # The n muons that make n × mean − sure × √(n × square) equal to the price.
+    root = _SURE * np.sqrt(square) + np.sqrt(_SURE**2 * square + 4 * mean * price([_CUBE]))
+    needed = np.minimum.accumulate((root / (2 * mean.clip(1e-12))) ** 2 / _SIDES**2)
+    return np.r_[_SIDES, np.inf][np.searchsorted(-needed, -flux)]
+
+
+def limit_kg(sample: Sample, model: Model, volume: Volume) -> float | None:
+    """In the worst place that is covered. None if a lump as wide as the volume could be missed."""
+    side = smallest_sides(sample, model, volume).max(initial=0)
+    return (
+        float(side**3 * material(LUMP).density / 1e6) if 0 < side < min(volume.size[:2]) else None
+    )
+
+
+def lumps(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
+    """Places where a cube of about the smallest size that shows would gain, the best first."""
+    sides = smallest_sides(sample, model, volume)
+    if not len(sides) or not (side := float(np.quantile(sides, 0.75, method="lower"))) < min(
+        volume.size[:2]
+    ):
+        return
+    grid = Grid.over(volume, volume.size[2] / 2, -volume.size[2] / 2, side / 4)
+    cells, width = _gains(sample, model, grid, side), max(round(side / grid.cell), 1)
+    widths = sorted({max(round(width * factor), 1) for factor in (0.6, 1, 1.5)})
+    gains = np.array([window_sums(cells, (each, each)) for each in widths])
+    while (gain := gains.max()) > price([_CUBE]) / 2:
+        size, level, *at = np.unravel_index(gains.argmax(), gains.shape)
+        first = np.subtract(at, widths[size] // 2)
+        across = grid.places(first + np.indices((widths[size],) * 2).reshape(2, -1).T)
+        points = np.c_[across, np.full(len(across), grid.heights[level])]
+        yield Excess(
+            points,
+            grid.cell,
+            widths[size] * grid.cell,
+            side / material(LUMP).radiation_length,
+            (2 * gain) ** 0.5,
+            0.0,
+        )
+        gains[
+            :,
+            :,
+            max(at[0] - 2 * width, 0) : at[0] + 2 * width + 1,
+            max(at[1] - 2 * width, 0) : at[1] + 2 * width + 1,
+        ] = 0
+
+
+def _gains(sample: Sample, model: Model, grid: Grid, side: float) -> np.ndarray:
+    """Summed by where the muons cross each height: (height, x, y)."""
+    matter, out = sample.solids_of(model), np.zeros((len(grid.heights), *grid.shape, 1))
+    sheets = [
+        even_sums(*power_and_loss(material(LUMP)), z + side / 2, z - side / 2) for z in grid.heights
+    ]
+    central = replace(sample, shifts=CENTRAL)
+
+    def work(chunk: slice) -> np.ndarray:
+        # The cost without the lump is over all shifts, or each grazing muon would ask for one.
+        costs, sums = (
+            sample.judged(model, matter, chunk).costs,
+            central.sums(model, matter, chunk)[0][:, 0],
+        )
+        chosen, gains = np.arange(len(sample.blocks))[chunk], []
+        for sheet in sheets:
+            lumpy = sample.judge(model, chosen, plus_even(sums, sheet))
+            gains.append(costs - lumpy["cost"])
+        return np.clip(gains, -MOST_FROM_ONE, MOST_FROM_ONE)
+
+    for blocks, gains in sample.in_groups(work):
+        for level, height in enumerate(grid.heights):
+            add_at_height(sample.routes[blocks], grid, height, gains[level : level + 1], out[level])
+    return out[..., 0]

@@ -1,0 +1,171 @@
+"""What is fitted: a few solids, each of even matter. Lengths are from the volume's centre."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from muonsight.geometry import packed
+from muonsight.geometry.shapes import SHAPES
+from muonsight.physics.constants import MM_PER_M
+from muonsight.physics.materials import Material
+from muonsight.physics.typical_matter import loss_rate, power, power_and_loss
+from muonsight.scene.model import Scene
+
+EMPTY = 0.0  # the density of a void
+FAINTEST = 0.6  # 1/m, half that of dry wood: anything lighter counts as empty
+SHEET = 10.0  # mm, of the haze at each end of the gap
+_SLIMMEST = 0.01  # mm, of what a wall leaves inside
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A box, cylinder or sphere. With `walls`, it has other matter within: its `fill`."""
+
+    shape: str
+    center: np.ndarray
+    axes: np.ndarray
+    half_size: np.ndarray
+    density: float  # 1/X0 in 1/m
+    level: bool = True  # it turns only about the vertical
+    walls: tuple[float, ...] = ()  # one thickness, or one across each of its axes
+    fill: float = EMPTY
+    known: Material | None = None  # its place is then fixed, and its density nearly so
+    body: int | None = None  # parts of one body share their density
+    gain: float = np.inf  # in log-likelihood, for each muon that passes near it
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        reach = SHAPES[self.shape].reach(self.half_size, self.axes)
+        return np.array([self.center - reach, self.center + reach])
+
+    @property
+    def volume(self) -> float:
+        """Of all within its outer surface."""
+        return float(SHAPES[self.shape].volume(self.half_size))
+
+    @property
+    def wall(self) -> float:
+        return min(self.walls, default=0.0)
+
+    @property
+    def kind(self) -> tuple[str, bool]:
+        return self.shape, self.level
+
+    @cached_property
+    def layers(self) -> tuple["Part", ...]:
+        """The plain solids that make it up: the whole, and then what is within its wall."""
+        if not self.wall:
+            return (self,)
+        inner = np.maximum(self.half_size - self.walls, _SLIMMEST)
+        return replace(self, walls=()), replace(self, walls=(), half_size=inner, density=self.fill)
+
+    @cached_property
+    def row(self) -> np.ndarray:
+        return packed.pack([self])[0]
+
+    @cached_property
+    def matter(self) -> np.ndarray:
+        """Power and loss, as (value or slope in ln(density), power or loss)."""
+        if self.known:
+            factor = self.density * self.known.radiation_length / MM_PER_M
+            return np.array([power_and_loss(self.known)] * 2) * factor
+        return typical(self.density)
+
+    def contains(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        half = np.maximum(self.half_size + margin, _SLIMMEST)
+        return SHAPES[self.shape].gauge((points - self.center) @ self.axes.T / half) < 1
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """Spread evenly within its outer surface."""
+        return self.center + _unit_points(self.shape) * self.half_size @ self.axes
+
+    def within(self, other: "Part") -> bool:
+        return bool(other.contains(self.points).mean() > 0.9)
+
+    def near(self, other: "Part", margin: float = 0.0) -> bool:
+        """Whether their bounding boxes come within a margin of each other."""
+        (low, high), (other_low, other_high) = self.bounds, other.bounds
+        return bool((np.maximum(low - other_high, other_low - high) <= margin).all())
+
+    def touches(self, other: "Part", margin: float) -> bool:
+        pairs = (self, other), (other, self)
+        return self.near(other, margin) and any(
+            a.contains(b.surface, margin).any() for a, b in pairs
+        )
+
+    @cached_property
+    def surface(self) -> np.ndarray:
+        """Points on its outer surface."""
+        unit = _unit_points(self.shape)
+        return (
+            self.center
+            + unit / SHAPES[self.shape].gauge(unit)[:, None] * self.half_size @ self.axes
+        )
+
+
+def typical(density: float) -> np.ndarray:
+    root = density**0.5
+    return np.array([power(root), loss_rate(root)], float).T * [[1], [density]]
+
+
+@cache
+def _unit_points(shape: str) -> np.ndarray:
+    """Roberts's low-discrepancy sequence, in which no two points share a coordinate."""
+    cube = (np.arange(1, 2001)[:, None] * 1.2207440846 ** -np.arange(1.0, 4) + 0.5) % 1 * 2 - 1
+    return cube[SHAPES[shape].gauge(cube) < 1]
+
+
+@dataclass(frozen=True)
+class Model:
+    """A later part replaces an earlier one. The known come first, and then the largest."""
+
+    parts: tuple[Part, ...]
+    lag: float = 0.5  # mm
+    noise: float = 1.0  # on the variance of the track fits, for a resolution that is a little off
+    # What the scene leaves out of the rig's own matter, in 1/m: throughout the gap, and in a sheet
+    # at each of its ends.
+    haze: tuple[float, ...] = (0.003, 0.05, 0.05)
+
+    @property
+    def found(self) -> list[Part]:
+        return [part for part in self.parts if not part.known]
+
+    @property
+    def layers(self) -> list[Part]:
+        return [layer for part in self.parts for layer in part.layers]
+
+    def swapped(self, old: Collection[Part], new: Iterable[Part] = ()) -> "Model":
+        parts = [*(part for part in self.parts if part not in old), *new]
+        parts.sort(key=lambda part: -np.inf if part.known else -part.volume)
+        return replace(self, parts=tuple(parts))
+
+    def replaced(self, old: Sequence[Part], new: Sequence[Part]) -> "Model":
+        """One for one, each in the other's place."""
+        successors = dict(zip(old, new, strict=True))
+        return replace(self, parts=tuple(successors.get(part, part) for part in self.parts))
+
+    def density_at(self, points: np.ndarray) -> np.ndarray:
+        densities = np.zeros(len(points))
+        for layer in self.layers:
+            densities[layer.contains(points)] = layer.density
+        return densities
+
+
+def known_parts(scene: Scene) -> tuple[Part, ...]:
+    """Known objects of one material are one body, since their errors in density go together."""
+    materials = list(dict.fromkeys(solid.matter for solid in scene.known_objects))
+    return tuple(
+        Part(
+            solid.shape,
+            np.subtract(solid.center, scene.region.center),
+            solid.axes,
+            solid.half_size,
+            MM_PER_M / solid.matter.radiation_length,
+            known=solid.matter,
+            body=-1 - materials.index(solid.matter),
+        )
+        for solid in scene.known_objects
+    )

@@ -1,0 +1,143 @@
+"""Where the muons want more or less matter than a model has.
+
+Each muon has a score for a thin sheet added to its path at a given height. Scores are summed by
+where the muons cross that height, and box filters then give every place and size at once.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32 as f32
+from scipy import ndimage
+
+from muonsight.forward.likelihood import MODEL_ERROR
+from muonsight.forward.routes import place_at
+from muonsight.objects.parts import Model
+from muonsight.objects.sample import Sample
+from muonsight.runtime.compiled import kernel
+from muonsight.scene.volume import Volume
+from muonsight.tracking.curves import LANES
+
+_MOST_HEIGHTS, _MOST_CELLS = 24, 128
+_TYPICAL_VARIANCE = 3e-5  # rad² for each radiation length
+_BARS = (1, 8), (1, 24), (2, 12), (2, 32), (3, 24), (5, 32)  # windows, in cells
+_SIGNIFICANT = 4.5
+
+
+class Grid(NamedTuple):
+    """Level cells over the volume, at a few heights."""
+
+    low: np.ndarray  # x and y
+    cell: float
+    shape: tuple[int, int]
+    heights: np.ndarray
+
+    @classmethod
+    def over(cls, volume: Volume, top: float, bottom: float, finest: float) -> "Grid":
+        size = np.array(volume.size[:2])
+        cell = max(finest, size.max() / _MOST_CELLS)
+        columns, rows = np.ceil(size / cell - 1e-6).astype(int)
+        count = min(int(np.ceil((top - bottom) / volume.voxel)), _MOST_HEIGHTS)
+        heights = bottom + (top - bottom) * (np.arange(count) + 0.5) / count
+        return cls(
+            -cell * np.array([columns, rows]) / 2, float(cell), (int(columns), int(rows)), heights
+        )
+
+    def places(self, cells: np.ndarray) -> np.ndarray:
+        return self.low + self.cell * (cells + 0.5)
+
+
+@kernel
+def add_at_height(
+    routes: np.ndarray, grid: Grid, height: float, values: np.ndarray, out: np.ndarray
+) -> None:
+    """Add each muon's values, (value, block, lane), to the cell that it crosses: (x, y, value)."""
+    for block in range(len(routes)):
+        for i in range(LANES):
+            x, y = place_at(routes[block], i, f32(height))
+            u, v = (x - grid.low[0]) / grid.cell, (y - grid.low[1]) / grid.cell
+            if 0 <= u < grid.shape[0] and 0 <= v < grid.shape[1]:
+                for kind in range(len(values)):
+                    out[int(u), int(v), kind] += values[kind, block, i]
+
+
+def window_sums(cells: np.ndarray, window: tuple[int, int]) -> np.ndarray:
+    """Of (height, x, y, ...), over a window about each cell."""
+    sizes = (1, *window) + (1,) * (cells.ndim - 3)
+    return ndimage.uniform_filter(cells, sizes, mode="constant") * window[0] * window[1]
+
+
+class Excess(NamedTuple):
+    points: np.ndarray  # that it covers, at its best height
+    cell: float
+    width: float  # mm, the narrow way
+    lengths: float  # of radiation, to add to a muon's path; negative for too much matter
+    significance: float
+    gain: float  # see `Part`
+
+
+def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
+    """The most significant first. Each leaves the muons of those before it aside."""
+    grid = Grid.over(volume, *sample.gap, volume.voxel)
+    cells = _scores(sample, model, grid)
+    sides = [side for side in (1, 2, 3, 5, 8, 13, 21, 34, 55) if side <= max(grid.shape)]
+    windows = [(a, a) for a in sides] + [pair for a, b in _BARS for pair in ((a, b), (b, a))]
+    maps = []
+    for window in windows:
+        score, information = np.moveaxis(window_sums(cells[..., :2], window), -1, 0)
+        maps.append(score / np.sqrt(information.clip(0) + (MODEL_ERROR * information) ** 2 + 1))
+    significances = np.array(maps)
+    # There can be too much matter only where the model has some.
+    places = grid.places(np.indices(grid.shape).reshape(2, -1).T)
+    points = np.c_[np.tile(places, (len(grid.heights), 1)), grid.heights.repeat(len(places))]
+    vacant = model.density_at(points).reshape(cells.shape[:3]) < 1
+    strengths = np.where(vacant & (significances < 0), 0, abs(significances))
+    while strengths.max() > _SIGNIFICANT:
+        size, level, *at = peak = np.unravel_index(strengths.argmax(), strengths.shape)
+        labels = ndimage.label(significances[size, level] / significances[peak] > 0.7)[0]
+        region = labels == labels[*at]
+        covered = ndimage.maximum_filter(region, windows[size])
+        region |= ndimage.maximum_filter(region, np.maximum(np.array(windows[size]) * 2 // 3, 1))
+        score, information, thickness, count = cells[level][region].sum(axis=0)
+        across = grid.places(np.argwhere(region))
+        yield Excess(
+            np.c_[across, np.full(len(across), grid.heights[level])],
+            grid.cell,
+            min(windows[size]) * grid.cell,
+            float(score / (information + 1) * thickness / max(count, 1)),
+            float(strengths[peak]),
+            float(
+                strengths[peak] ** 2 / 2 / max(4 * count, 1)
+            ),  # about one near muon in four crosses it
+        )
+        for number, window in enumerate(windows):
+            strengths[number][:, ndimage.maximum_filter(covered, np.add(window, 2))] = 0
+
+
+def _scores(sample: Sample, model: Model, grid: Grid) -> np.ndarray:
+    """Sums of the score, its square, the thickness and 1: (height, x, y, sum).
+
+    A score is for a sheet as thick as the muon's path already seems, noise included. So muons
+    through air do not drown those through matter.
+    """
+    matter, out = sample.solids_of(model), np.zeros((len(grid.heights), *grid.shape, 4))
+
+    def work(chunk: slice) -> np.ndarray:
+        judged, muons = sample.judged(model, matter, chunk), sample.blocks[chunk]
+        thickness = (
+            judged.sums["zeroth"][:, 0] + muons["thickness"] + muons["noise_0"] / _TYPICAL_VARIANCE
+        )
+        slopes = [
+            judged.slopes[name].sum(axis=1) for name in ("zeroth", "first", "second", "third")
+        ]
+        return np.array([*(-thickness * slope for slope in slopes), thickness])
+
+    for blocks, terms in sample.in_groups(work):
+        values = np.ones((4, *terms.shape[1:]), f32)
+        values[2] = terms[4]
+        for level, height in enumerate(grid.heights):
+            values[0] = np.polynomial.polynomial.polyval(f32(height), terms[:4])
+            values[1] = values[0] ** 2
+            add_at_height(sample.routes[blocks], grid, height, values, out[level])
+    return out

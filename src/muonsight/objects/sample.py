@@ -1,0 +1,177 @@
+"""Muons with their routes, and what they say of a model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from muonsight.forward import solids
+from muonsight.forward.likelihood import Rig, judge
+from muonsight.forward.routes import probable_routes
+from muonsight.forward.shifts import CENTRAL, Shifts, average
+from muonsight.forward.sums import SUM_FIELDS, even_sums, plus_even
+from muonsight.objects.coordinates import Coordinates
+from muonsight.objects.parts import SHEET, Model, Part, typical
+from muonsight.runtime.threads import Team
+from muonsight.tracking.curves import LANES, lanes_of, pack_lanes
+
+_CHUNK = 96  # blocks times shifts, which stay in the cache together
+_PARALLEL = 0.02  # spread of slopes
+_GROUP = 16  # chunks
+
+
+class Verdict(NamedTuple):
+    costs: np.ndarray  # each muon's negative log-likelihood
+    gradient: np.ndarray
+    information: np.ndarray | None  # the summed outer products of the muons' gradients
+
+
+class Judged(NamedTuple):
+    """Of one chunk of blocks."""
+
+    costs: np.ndarray
+    slopes: np.ndarray  # `JUDGEMENT` as (block, shift), each weighted by its share of the muon
+    sums: np.ndarray
+    traced: solids.Traced
+
+
+@dataclass(frozen=True)
+class Sample:
+    blocks: np.ndarray
+    routes: np.ndarray
+    count: int
+    rig: Rig
+    gap: tuple[float, float]  # from the volume's centre
+    team: Team
+    shifts: Shifts = CENTRAL
+
+    @property
+    def blur(self) -> float:
+        """The typical error of a path's place, in mm."""
+        return float(np.median(self.routes["blur"][:_GROUP]))
+
+    @property
+    def parallel(self) -> bool:
+        """Whether the muons all come from one direction, and so see no edge from two sides."""
+        slopes = [
+            self.blocks[:_GROUP][name].ravel()[: self.count] for name in ("slope_x", "slope_y")
+        ]
+        return self.count > LANES and bool(np.hypot(*np.std(slopes, axis=1)) < _PARALLEL)
+
+    def solids_of(self, model: Model) -> solids.Solids:
+        layers = model.layers
+        rows = np.reshape([layer.row for layer in layers], (-1, solids.ROW))
+        matter = np.reshape([layer.matter[0] for layer in layers], (-1, 2))
+        return solids.solids_from_rows(rows, matter, self.gap)
+
+    def chunks(self) -> list[slice]:
+        size = _CHUNK // len(self.shifts.weights)
+        return [slice(first, first + size) for first in range(0, len(self.blocks), size)]
+
+    def in_groups(self, work: Callable[[slice], np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
+        """What `work` makes of each chunk, as (value, block, lane), joined a few at a time."""
+        chunks = self.chunks()
+        for first in range(0, len(chunks), _GROUP):
+            group = chunks[first : first + _GROUP]
+            yield (
+                slice(group[0].start, group[-1].stop),
+                np.concatenate(self.team.map(work, group), 1),
+            )
+
+    def sums(
+        self, model: Model, matter: solids.Solids, chunk: slice
+    ) -> tuple[np.ndarray, solids.Traced]:
+        sums, traced = solids.trace(self.routes[chunk], matter, self.shifts.places)
+        return plus_even(sums, _haze_sums(model.haze, self.gap)[:, 0].sum(axis=0)), traced
+
+    def judge(self, model: Model, chosen: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        return judge(
+            self.blocks, chosen, self.rig._replace(noise=np.float32(model.noise)), model.lag, sums
+        )
+
+    def judged(self, model: Model, matter: solids.Solids, chunk: slice) -> Judged:
+        sums, traced = self.sums(model, matter, chunk)
+        chosen = np.arange(len(self.blocks))[chunk].repeat(len(self.shifts.weights))
+        slopes = self.judge(model, chosen, sums.ravel()).reshape(sums.shape)
+        return Judged(average(slopes, self.shifts), slopes, sums, traced)
+
+    def costs(self, model: Model) -> np.ndarray:
+        matter = self.solids_of(model)
+        parts = self.team.map(lambda chunk: self.judged(model, matter, chunk).costs, self.chunks())
+        return np.concatenate(parts, dtype=float).ravel()
+
+    def verdict(self, model: Model, free: Coordinates, inform: bool = False) -> Verdict:
+        matter, (layers, chain) = self.solids_of(model), free.chain(model)
+        haze = _haze_sums(model.haze, self.gap)[:, 1].astype(np.float32)
+
+        def work(chunk: slice) -> Verdict:
+            costs, slopes, _, traced = self.judged(model, matter, chunk)
+            met = traced.present[:, layers].any(axis=0)
+            scores = solids.back(traced, slopes, layers[met]).reshape(len(costs), -1, LANES)
+            matrix = chain[met].reshape(-1, len(free))
+            if free.whole.any():
+                by_haze = haze @ np.stack([slopes[name].sum(axis=1) for name in SUM_FIELDS], 1)
+                whole = np.concatenate(
+                    [
+                        slopes["lag"].sum(1, keepdims=True) * np.float32(model.lag),
+                        slopes["noise"].sum(1, keepdims=True),
+                        by_haze,
+                    ],
+                    1,
+                )
+                scores, matrix = np.concatenate([scores, whole], 1), np.r_[matrix, free.whole]
+            gradient = scores.sum(axis=2).sum(axis=0, dtype=float) @ matrix
+            if not inform:
+                return Verdict(costs, gradient, None)
+            scores = matrix.T.astype(np.float32) @ scores
+            scores = scores.transpose(1, 0, 2).reshape(len(free), -1).astype(float)
+            return Verdict(costs, gradient, scores @ scores.T)
+
+        costs, gradients, informations = zip(*self.team.map(work, self.chunks()), strict=True)
+        information = np.sum(informations, axis=0) if inform else None
+        return Verdict(
+            np.concatenate(costs, dtype=float).ravel(), np.sum(gradients, axis=0), information
+        )
+
+    def rerouted(self, model: Model) -> "Sample":
+        """With the paths that are likeliest if the model is right."""
+        central, matter = replace(self, shifts=CENTRAL), self.solids_of(model)
+
+        def work(chunk: slice) -> np.ndarray:
+            return probable_routes(
+                self.blocks[chunk], central.judged(model, matter, chunk).slopes[:, 0], model.noise
+            )
+
+        return replace(self, routes=np.concatenate(self.team.map(work, central.chunks())))
+
+    def passing(self, part: Part, margin: float) -> np.ndarray:
+        """The numbers of the muons that are aimed within `margin` of a part's bounding box."""
+        return np.flatnonzero(solids.aimed_near(self.blocks, part.row, margin))
+
+    def picked(self, numbers: np.ndarray, model: Model, shifts: Shifts) -> "Sample":
+        """Some muons, ordered so that those of one block meet the same few parts."""
+        routes = lanes_of(self.routes, numbers)
+        meets = solids.near(pack_lanes(routes, self.routes.dtype), self.solids_of(model).rows)
+        order = np.lexsort([numbers, *(each.ravel()[: len(numbers)] for each in meets)])
+        return replace(
+            self,
+            blocks=pack_lanes(lanes_of(self.blocks, numbers)[order], self.blocks.dtype),
+            routes=pack_lanes(routes[order], self.routes.dtype),
+            count=len(numbers),
+            shifts=shifts,
+        )
+
+
+@lru_cache(8)
+def _haze_sums(haze: tuple[float, ...], gap: tuple[float, float]) -> np.ndarray:
+    """As (layer, value or slope in ln(density), sum)."""
+    top, bottom = gap
+    spans = gap, (top, top - SHEET), (bottom + SHEET, bottom)
+    return np.array(
+        [
+            [even_sums(power, loss, *span) for power, loss in typical(density)]
+            for density, span in zip(haze, spans, strict=True)
+        ]
+    )

@@ -1,0 +1,256 @@
+"""From rough parts to the model that the muons ask for, one move at a time."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations, count, islice
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from muonsight.objects import moves
+from muonsight.objects.contests import CAREFUL, FINAL, ROUGH, Effort, Judge, price
+from muonsight.objects.lumps import lumps
+from muonsight.objects.parts import FAINTEST, Model, Part
+from muonsight.objects.residuals import Excess, excesses
+from muonsight.runtime.feedback import report_progress
+from muonsight.scene.volume import Volume
+
+MOST_PARTS = 48
+_MOST_ROUNDS, _MOST_TRIES = 8, 8  # the tries are proposals in one round
+_NEARLY_ALL = 0.9
+_TOUCHING = 3.0  # mm, besides what the paths leave in doubt
+_MOST_WORK = 5e8  # see `Judge.spent`; a drum takes about a quarter of it
+_ALIKE = 1.5  # a ratio of densities
+_LARGE = 40  # voxels
+
+
+@dataclass
+class Search:
+    judge: Judge
+    volume: Volume
+    model: Model
+    complete: bool = False  # whether it ended because the muons asked for nothing more
+    _tried: set[Hashable] = field(default_factory=set)
+
+    def run(self, rough: Sequence[Part]) -> None:
+        """Rough parts wait if they may be flaws in the image of a larger one, or of a plane."""
+        voxel = self.volume.voxel
+        rough = [part for part in rough if not (part.wall and self.judge.muons.parallel)]
+        waiting = [
+            part
+            for part in rough
+            if (part.volume < _LARGE * voxel**3 and part is not rough[0])
+            or abs(np.subtract(self.judge.muons.gap, part.center[2])).min() < 2 * voxel
+            or any(_along_wall(part, other, 3 * voxel) for other in rough)
+        ]
+        self.model = self.model.swapped((), (part for part in rough if part not in waiting))
+        self.judge.count_strays(self.model)
+        self._weigh()
+        self._settle(ROUGH)
+        for done in range(_MOST_ROUNDS):
+            report_progress("Fitting solids", done, _MOST_ROUNDS)
+            self._prune()
+            self._each(self._dissolve)
+            self._each(self._absorb)
+            self._join()
+            self._each(self._reshape)
+            self._each(self._line)
+            self._settle(CAREFUL)
+            self._each(self._reshape)
+            before = self.model
+            self._each(self._empty_or_fill)
+            while waiting:
+                self._offer(waiting.pop(0))
+            for finder in (excesses, lumps):
+                if self.model is before:
+                    self._extend(
+                        finder(
+                            replace(self.judge.muons, shifts=FINAL.shifts), self.model, self.volume
+                        )
+                    )
+            if self.model is before:
+                self.complete = len(self.model.found) < MOST_PARTS and not self._exhausted
+                break
+        self._prune()
+        self._each(self._absorb)
+        self._group()
+        report_progress("Fitting solids", 1, 1)
+
+    @property
+    def _exhausted(self) -> bool:
+        return self.judge.spent > _MOST_WORK
+
+    def _settle(self, effort: Effort) -> None:
+        self.model = self.judge.settle(self.model, self.model.parts, effort, whole=True).swapped(())
+        self.judge.count_strays(self.model)
+        self.judge.muons = self.judge.muons.rerouted(self.model)
+
+    def _each(self, move: Callable[[Part], None]) -> None:
+        for part in self.model.found:
+            if part in self.model.parts:
+                move(part)
+
+    def _try(self, name: str, old: Sequence[Part], options: moves.Options) -> list[Part] | None:
+        """Make a move if it wins, and return its parts. No move is tried twice."""
+        if not options:
+            return None
+        key = self._key(name, old or options[0])
+        grows = len(options[0]) > len(old)
+        if key in self._tried or self._exhausted or (grows and len(self.model.found) >= MOST_PARTS):
+            return None
+        self._tried.add(key)
+        outcome = self.judge.contest(self.model, old, options)
+        if not outcome or outcome.lead <= 0:
+            return None
+        self.model = outcome.model
+        return outcome.parts
+
+    def _key(self, name: str, parts: Iterable[Part]) -> Hashable:
+        """A part counts as the same until it changes its shape, or moves by about a voxel."""
+        return name, *(
+            (part.shape, *(part.bounds / (2 * self.volume.voxel)).round().flat) for part in parts
+        )
+
+    def _weigh(self) -> list[tuple[float, Part]]:
+        leads = []
+        for part in self.model.found:
+            weighed, lead = self.judge.weighed(self.model, part)
+            self.model = self.model.swapped([part], [weighed])
+            leads.append((lead, weighed))
+        return leads
+
+    def _prune(self) -> None:
+        """Drop the parts that do not pay their price. Of two that do one job, one is left."""
+        for lead, part in sorted(self._weigh(), key=lambda pair: pair[0]):
+            if lead < 0 and self.judge.weighed(self.model, part, CAREFUL)[1] < 0:
+                self.model = self.model.swapped([part])
+
+    def _dissolve(self, part: Part) -> None:
+        """A part that nearly every muon crosses may be the rig's own matter."""
+        key, muons = self._key("dissolve", [part]), self.judge.muons
+        if key not in self._tried and len(muons.passing(part, 0)) > _NEARLY_ALL * muons.count:
+            self._tried.add(key)
+            self.model = self.judge.dissolved(self.model, part)
+
+    def _absorb(self, part: Part) -> None:
+        """A part that replaces matter much like its own may be a patch for a flaw in its host."""
+        for host in self.model.found[: self.model.found.index(part)]:
+            ratios = Model((host,)).density_at(part.points) / (part.density or 1e-9)
+            if np.mean((ratios > 1 / _ALIKE) & (ratios < _ALIKE)) > 0.25:
+                self._try("absorb", [host, part], [[replace(host)]])
+                return
+
+    def _join(self) -> None:
+        for group in clusters(self.model.found, self._beside):
+            if len(group) > 2 and self._try("join", group, moves.joined(group, self.volume.voxel)):
+                continue
+            pairs = list(combinations(group, 2))
+            while pairs:
+                pair = pairs.pop(0)
+                if self._beside(*pair) and (
+                    new := self._try("join", pair, moves.joined(pair, self.volume.voxel))
+                ):
+                    group = [*new, *(part for part in group if part not in pair)]
+                    pairs = list(combinations(group, 2))
+
+    def _beside(self, a: Part, b: Part, margin: float | None = None) -> bool:
+        nested = a.within(b.layers[-1]) or b.within(a.layers[-1])
+        return (
+            min(a.density, b.density) >= FAINTEST
+            and not nested
+            and a.touches(b, margin or self.volume.voxel)
+        )
+
+    def _reshape(self, part: Part) -> None:
+        """A better fit of one shape is a better start for the others."""
+        for _ in range(3):
+            won = self._try("reshape", [part], moves.reshaped(part))
+            if not won or self._key("", won) == self._key("", [part]):
+                return
+            (part,) = won
+
+    def _line(self, part: Part) -> None:
+        voxel, solid_only = self.volume.voxel, self.judge.muons.parallel
+        if not part.wall:
+            if part.density and part.half_size.min() > 2 * voxel and not solid_only:
+                self._try("line", [part], moves.lined(part))
+            return
+        tries = {"unline": moves.unlined}
+        if len(part.walls) == 1 and part.shape != "sphere":
+            tries["uneven"] = moves.unevenly_lined
+        if part.wall > voxel:
+            tries["free"] = moves.freed
+        any(self._try(name, [part], move(part)) for name, move in tries.items())
+
+    def _empty_or_fill(self, part: Part) -> None:
+        inner = part.layers[-1]
+        around = (
+            part.density
+            if part.wall
+            else float(np.median(self.model.swapped([part]).density_at(part.points)))
+        )
+        if 0 < inner.density < around / 2:
+            self._try("empty", [part], moves.emptied(part))
+        elif not inner.density and around and (not part.wall or part.wall > self.volume.voxel):
+            self._try("fill", [part], moves.filled(part, around))
+
+    def _offer(self, part: Part) -> None:
+        weighed, lead = self.judge.weighed(self.model.swapped((), [part]), part)
+        if lead > -price([part]) / 2:
+            self._try("add", [], [[weighed]])
+
+    def _extend(self, proposals: Iterable[Excess]) -> None:
+        """Where an excess meets a part's surface, that may be two parts in truth."""
+        for excess in islice(proposals, _MOST_TRIES):
+            options = moves.added(self.model, excess)
+            guess = options[0][0]
+            hosts = [
+                part for part in self.model.found if not part.wall and self._beside(guess, part)
+            ]
+            if not any(self._try("split", [host], moves.split(host)) for host in hosts[:1]):
+                self._try("add", [], options)
+
+    def _group(self) -> None:
+        """Parts that touch are one body, unless the muons show two materials.
+
+        Three or more of much the same density stand for a shape that none of them has. Each one's
+        density then makes up for its own misfit, and says nothing of its material.
+        """
+        numbers, reach = count(), _TOUCHING + 4 * self.judge.muons.blur
+
+        def alike(a: Part, b: Part) -> bool:
+            return self._beside(a, b, reach) and 1 / _ALIKE**2 < a.density / b.density < _ALIKE**2
+
+        for group in clusters(self.model.found, alike):
+            if len(group) > 2:
+                body = moves.as_one_body(group, next(numbers))[0]
+                self.model = self.judge.settle(self.model.replaced(group, body), body, CAREFUL)
+        for places in combinations(range(len(self.model.parts)), 2):
+            a, b = (self.model.parts[place] for place in places)
+            if not a.known and (a.body is None or a.body != b.body) and self._beside(a, b, reach):
+                bodies = {a.body, b.body} - {None}
+                members = [
+                    part for part in self.model.parts if part in (a, b) or part.body in bodies
+                ]
+                self.model = self.judge.united(
+                    self.model, members, moves.as_one_body(members, next(numbers))
+                )
+
+
+def _along_wall(part: Part, other: Part, reach: float) -> bool:
+    if not other.wall or part.wall:
+        return False
+    return bool(
+        (other.contains(part.points, reach) & ~other.contains(part.points, -reach)).mean() > 0.5
+    )
+
+
+def clusters(parts: Sequence[Part], linked: Callable[[Part, Part], bool]) -> list[list[Part]]:
+    links = np.zeros((len(parts), len(parts)), bool)
+    for a, b in combinations(range(len(parts)), 2):
+        links[a, b] = linked(parts[a], parts[b])
+    count, labels = connected_components(links, directed=False)
+    return [
+        [part for part, own in zip(parts, labels, strict=True) if own == label]
+        for label in range(count)
+    ]

@@ -1,0 +1,118 @@
+"""Findings in words, and as the tables of results.json."""
+
+from typing import Any
+
+import numpy as np
+
+from muonsight.objects.findings import COMPOUND, Matter, Region
+from muonsight.objects.inventory import Inventory
+from muonsight.physics.constants import MM3_PER_CM3
+from muonsight.runtime.feedback import with_error
+from muonsight.scene.volume import Volume
+
+_NOTABLE_SHEET, _NOTABLE_STRAYS = 0.05, 0.01  # radiation lengths; share of the tracks
+_NOTHING = "No object stands out from the air and the known fixtures."
+_TOO_SHORT = "This scan is too short to rule out even a lump of heavy metal as wide as the volume."
+_NO_DEPTH = (
+    "The muons are parallel, so this scan cannot tell thin, dense matter from thick, light matter. "
+    "Heights and radiation lengths hold only if each object is even throughout, and none is named."
+)
+_UNFINISHED = (
+    "The muons show more than these solids explain, so the list is not complete and its errors "
+    "may be too small. Mark what you know of the contents as `known`."
+)
+
+
+def tables(inventory: Inventory, volume: Volume) -> dict[str, Any]:
+    findings = inventory.findings
+    return {
+        "objects": [_object(region, matter, volume) for region, matter in findings.objects],
+        "cavities": [
+            _region(region) | {"summary": _cavity(region)} for region in findings.cavities
+        ],
+        "limit_kg": inventory.limit_kg and float(f"{inventory.limit_kg:.2g}"),
+        "remarks": _remarks(inventory),
+    }
+
+
+def _region(region: Region) -> dict[str, Any]:
+    lengths = {
+        key: getattr(region, key) for key in ("center", "center_error", "size", "size_error")
+    }
+    return {
+        "name": region.name,
+        "shape": region.shape,
+        **{key: values.round(2).tolist() for key, values in lengths.items()},
+        "volume": round(region.volume, 1),
+        "volume_error": round(region.volume_error, 1),
+        "inside": region.inside,
+        "solids": [solid.model_dump(mode="json", exclude_unset=True) for solid in region.solids],
+    }
+
+
+def _object(region: Region, matter: Matter, volume: Volume) -> dict[str, Any]:
+    return _region(region) | {
+        "wall": matter.wall and round(matter.wall, 2),
+        "radiation_length": matter.radiation_length,
+        "radiation_length_error": matter.radiation_length_error,
+        "mass": matter.mass,
+        "mass_error": matter.mass_error,
+        "material": matter.naming.material,
+        "probabilities": matter.naming.probabilities,
+        "alike": matter.naming.alike,
+        "claim": matter.naming.claim,
+        "summary": _summary(region, matter, volume),
+    }
+
+
+def _summary(region: Region, matter: Matter, volume: Volume) -> str:
+    claim = matter.naming.claim[0].upper() + matter.naming.claim[1:]
+    mass = "" if region.endless else f", {with_error(matter.mass, matter.mass_error)} kg"
+    length = with_error(matter.radiation_length, matter.radiation_length_error)
+    walls = f", with walls {matter.wall:.2g} mm thick" if matter.wall else ""
+    text = f"{claim}{mass}: {_outline(region)}{walls}; radiation length {length} mm."
+    reach = abs(region.center - volume.center) + region.size / 2
+    if region.endless:
+        return text + " It goes on beyond the planes' edges, so its width is not measured."
+    if (reach > np.array(volume.size) / 2 + volume.voxel / 2).any():
+        return text + " It goes on beyond the volume."
+    return text
+
+
+def _cavity(region: Region) -> str:
+    volume = with_error(region.volume / MM3_PER_CM3, region.volume_error / MM3_PER_CM3)
+    return f"Empty or nearly so, {volume} cm³: {_outline(region)}."
+
+
+def _outline(region: Region) -> str:
+    noun = "an irregular body" if region.shape == COMPOUND else f"a {region.shape}"
+    size = " × ".join(f"{length:.0f}" for length in region.size)
+    place = ", ".join(str(round(coordinate)) for coordinate in region.center)
+    return f"{noun} that spans {size} mm, centred at ({place})" + (
+        f", inside {region.inside}" if region.inside else ""
+    )
+
+
+def _remarks(inventory: Inventory) -> list[str]:
+    findings = inventory.findings
+    remarks = [_NOTHING] * (
+        not findings.objects and not findings.cavities and inventory.limit_kg is not None
+    )
+    remarks += [
+        f"Matter outside the volume is allowed for: {_outline(each)}." for each in findings.outside
+    ]
+    remarks += [
+        f"The {side} inner plane scatters as {lengths:.2g} radiation lengths more than the scene "
+        "says. That is allowed for."
+        for side, lengths in zip(("upper", "lower"), inventory.sheets, strict=True)
+        if lengths > _NOTABLE_SHEET
+    ]
+    if inventory.strays > _NOTABLE_STRAYS:
+        remarks.append(f"{inventory.strays:.0%} of the tracks fit no muon, and count for little.")
+    remarks += [_NO_DEPTH] * inventory.parallel
+    if not inventory.complete:
+        return [*remarks, _UNFINISHED]
+    if inventory.limit_kg is None:
+        return [*remarks, _TOO_SHORT]
+    limit = float(f"{inventory.limit_kg:.2g}")
+    return [*remarks, f"A lump of heavy metal of up to {limit:g} kg could have been missed."]

@@ -1,0 +1,89 @@
+"""The cost of a model of solids, and its gradient."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scenes import box, rig
+
+from muonsight import simulate
+from muonsight.forward.routes import curve_routes
+from muonsight.forward.shifts import PENTAGON
+from muonsight.forward.view import view_of
+from muonsight.geometry.poses import axes_of
+from muonsight.objects.coordinates import Coordinates
+from muonsight.objects.parts import Model, Part
+from muonsight.objects.sample import Sample
+from muonsight.rig.run import Run
+from muonsight.runtime.threads import Team
+
+
+def part(shape, center, half, density, rotation=(0, 0, 0), **more):
+    return Part(
+        shape, np.array(center, float), axes_of(rotation), np.array(half, float), density, **more
+    )
+
+
+MODEL = Model(
+    (
+        part(
+            "box", (0, 0, 0), (110, 100, 80), 40, (4, 7, 20), level=False, walls=(9, 12, 15), fill=6
+        ),
+        part("cylinder", (30, 10, 5), (30, 30, 50), 150, (50, 20, 0), level=False, body=0),
+        part("sphere", (-20, -10, 0), (35, 35, 35), 150, body=0),
+    ),
+    lag=5,
+    noise=1.2,
+    haze=(0.5, 5, 5),
+)
+
+
+@pytest.fixture(scope="module")
+def sample():
+    scene = rig(box("Fe", [160, 160, 100]), resolution=1.5)
+    view = view_of(Run(simulate(scene, muons=30_000).drop("p"), scene))
+    with Team() as team:
+        muons = Sample(
+            view.blocks, curve_routes(view.blocks), view.count, view.rig, (250, -250), team
+        )
+        yield replace(muons.rerouted(MODEL), shifts=PENTAGON)
+
+
+def test_the_gradient_is_that_of_the_cost_in_every_number(sample):
+    free = Coordinates.of(MODEL, MODEL.parts, doubt=0.05, whole=True)
+    assert len(free) == 14 + 9 + 4 + 5
+    before = sample.blocks.tobytes(), sample.routes.tobytes()
+    steps = np.diag(0.01 * free.strides(MODEL))
+    here = sample.costs(MODEL)
+    less, more = (
+        np.array([sample.costs(free.moved(MODEL, side * step)) for step in steps])
+        for side in (-1, 1)
+    )
+    # A muon that crosses an edge within a step has no one slope.
+    smooth = (abs(less + more - 2 * here) < 0.1 * abs(more - less) + 3e-4).all(axis=0)[
+        : sample.count
+    ]
+    assert smooth.mean() > 0.7
+    numbers = np.flatnonzero(smooth)
+    verdict = sample.picked(numbers, MODEL, PENTAGON).verdict(MODEL, free, inform=True)
+    rises, noise = (more - less)[:, numbers] / 2, np.diag(verdict.information) ** 0.5 @ steps
+    assert (
+        abs(verdict.gradient @ steps - rises.sum(axis=1))
+        < 0.03 * abs(rises.sum(axis=1)) + 0.1 * noise
+    ).all()
+    assert noise == pytest.approx(np.linalg.norm(rises, axis=1), rel=0.03)
+    priors = [
+        (free.prior(free.moved(MODEL, step))[0] - free.prior(free.moved(MODEL, -step))[0]) / 2
+        for step in steps
+    ]
+    assert free.prior(MODEL)[1] @ steps == pytest.approx(priors, rel=1e-3, abs=1e-9)
+    assert (sample.blocks.tobytes(), sample.routes.tobytes()) == before
+
+
+def test_threads_change_no_digit(sample):
+    free, verdicts = Coordinates.of(MODEL, MODEL.parts, doubt=0.05), []
+    for size in (1, 3):
+        with Team(size) as team:
+            verdicts.append(replace(sample, team=team).verdict(MODEL, free, inform=True))
+    for one, other in zip(*verdicts, strict=True):
+        np.testing.assert_array_equal(one, other)
