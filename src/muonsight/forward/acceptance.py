@@ -20,14 +20,15 @@ def _normal_cdf(u: f32) -> tuple[f32, f32]:
 
 
 @inline
-def acceptance(margin_x: f32, margin_y: f32, variance: f32) -> tuple[f32, f32]:
-    """The chance and its slope in the variance, for a muon aimed so far within the nearer edges.
+def _between(low: f32, high: f32) -> tuple[f32, f32]:
+    (above, above_slope), (below, below_slope) = _normal_cdf(low), _normal_cdf(high)
+    return above + below - f32(1), f32(-0.5) * (above_slope + below_slope)
 
-    The few that would reach a far edge are mostly lost to a near one too.
-    """
+
+@inline
+def acceptance(margins: tuple[f32, f32, f32, f32], variance: f32) -> tuple[f32, f32]:
+    """The chance and its slope in the variance, for a muon aimed so far within each edge."""
     per_mm = f32(1) / f32(math.sqrt(variance))
-    (in_x, slope_x), (in_y, slope_y) = (
-        _normal_cdf(margin_x * per_mm),
-        _normal_cdf(margin_y * per_mm),
-    )
-    return in_x * in_y, f32(-0.5) * (slope_x * in_y + in_x * slope_y) * per_mm * per_mm
+    in_x, slope_x = _between(margins[0] * per_mm, margins[1] * per_mm)
+    in_y, slope_y = _between(margins[2] * per_mm, margins[3] * per_mm)
+    return in_x * in_y, (slope_x * in_y + in_x * slope_y) * per_mm * per_mm

@@ -50,7 +50,7 @@ _WORK = {
     "how far slowing sinks the matter": "sink sink_slope sunk",
     "M, and the polynomials of `mixture`": "m0 m1 m2 unit d0 d1 q0 q1",
     "what those gain in nodes that sink deeper": "d_linear d_square q_linear q_square",
-    "the aim at the last plane, and its variance": "margin_x margin_y spread blur",
+    "the aim at the last plane, and its variance": "west east south north spread blur",
     "sums over nodes, of the density": "stray density mean rise by_noise",
     "of its slope in M, which is a adj E + b adj M + c adj seen": "a a1 a2 b c c1 c2",
     "and of the acceptance": "kept widening kept_rise kept_noise",
@@ -173,8 +173,8 @@ def _aim(muons: Block, rig: Rig, work: Block) -> None:
         x, y = incoming_at(muons, i, rig.last_plane)
         per_x = f32(1) / math.sqrt(f32(1) + muons.slope_x[i] * muons.slope_x[i])
         per_y = f32(1) / math.sqrt(f32(1) + muons.slope_y[i] * muons.slope_y[i])
-        work.margin_x[i] = min(x - rig.low_x, rig.high_x - x) * per_x
-        work.margin_y[i] = min(y - rig.low_y, rig.high_y - y) * per_y
+        work.west[i], work.east[i] = (x - rig.low_x) * per_x, (rig.high_x - x) * per_x
+        work.south[i], work.north[i] = (y - rig.low_y) * per_y, (rig.high_y - y) * per_y
         lever = -rig.last_plane * work.secant[i]
         work.spread[i] = carried((work.m0[i], work.m1[i], work.m2[i]), lever)[2]
         work.blur[i] = carried(_noise(muons, rig, i), lever)[2]
@@ -209,8 +209,8 @@ def _add_node(work: Block, node: int, weight: f32, deeper: f32) -> None:
         )
         work.b[i] += a * s
 
-        variance = work.blur[i] + s * work.spread[i]
-        kept, widening = acceptance(work.margin_x[i], work.margin_y[i], variance)
+        margins = work.west[i], work.east[i], work.south[i], work.north[i]
+        kept, widening = acceptance(margins, work.blur[i] + s * work.spread[i])
         work.kept[i] += weight * kept
         work.kept_noise[i] += weight * widening
         work.widening[i] += weight * widening * s
