@@ -28,6 +28,7 @@ _PRIORS = np.array(
     + [(math.log(30), 2.5), (math.log(5), 2.5)]
     + [(math.log(5), 2)] * 3
 ).T
+_EVEN = np.eye(NUMBERS)[SIZE:DENSITY].sum(axis=0)  # sizes are even in mm, not in their logarithm
 _WHOLE_PRIORS = np.array(
     [(math.log(1), 2), (0, 0.3), *((math.log(haze), 2.5) for haze in Model(()).haze)]
 ).T
@@ -160,8 +161,8 @@ class Coordinates:
                 0
             ) / self.doubt
             pulls = (values - centres) / widths
-            cost += (pulls**2 + excess**2) / 2 @ ties.sum(axis=1)
-            slopes += (pulls / widths + excess / self.doubt) @ ties
+            cost += ((pulls**2 + excess**2) / 2 - _EVEN * (values - centres)) @ ties.sum(axis=1)
+            slopes += (pulls / widths + excess / self.doubt - _EVEN) @ ties
             curvature += (widths**-2 + (excess > 0) / self.doubt**2) @ ties
         return float(cost), slopes, curvature
 

@@ -58,7 +58,7 @@ class Findings:
 
 
 class Measures:
-    """`scale_error` is that of ln(1/X0) from the spectrum, and `blur` that of a path, in mm."""
+    """`scale_error` is that of ln(1/X0) from the spectrum, and `faces` that of any face, in mm."""
 
     def __init__(
         self,
@@ -66,13 +66,13 @@ class Measures:
         scene: Scene,
         candidates: Sequence[str],
         scale_error: float,
-        blur: float,
+        faces: np.ndarray,
     ) -> None:
-        self.scene, self.candidates, self.scale_error, self.blur = (
+        self.scene, self.candidates, self.scale_error, self.faces = (
             scene,
             candidates,
             scale_error,
-            blur,
+            faces,
         )
         self.layers = posterior.peak.layers
         self.parts = [part for part in posterior.peak.parts for _ in part.layers]
@@ -138,8 +138,10 @@ class Measures:
 
     def _swelling(self, group: _Group) -> float:
         """The volume's relative error from its faces, which are no surer than the paths are."""
-        sizes = self._wall(group) or 2 * self.layers[group[0]].half_size
-        return float(np.linalg.norm(self.blur / sizes))
+        layer = self.layers[group[0]]
+        if wall := self._wall(group):
+            return float(self.faces[0] / wall)
+        return float(np.linalg.norm(layer.axes * self.faces / (2 * layer.half_size[:, None])))
 
     def _log_volumes(self, group: _Group) -> np.ndarray:
         return np.log(self.volumes[:, group].sum(axis=1).clip(1e-9))
@@ -172,9 +174,9 @@ class Measures:
             self.names[group[0]],
             self.layers[group[0]].shape if len(group) == 1 else COMPOUND,
             self.scene.region.center + np.mean(low + high, axis=0) / 2,
-            np.hypot(np.std(low + high, axis=0) / 2, self.blur) + unseen / 2,
+            np.hypot(np.std(low + high, axis=0) / 2, self.faces) + unseen / 2,
             size,
-            np.hypot(np.std(high - low, axis=0), self.blur) + unseen,
+            np.hypot(np.std(high - low, axis=0), self.faces) + unseen,
             volume,
             volume * math.hypot(logs.std(), self._swelling(group), endless),
             next((self.names[k] for k in around if k in self.names), None),

@@ -60,7 +60,7 @@ def take_inventory(
         search.run(image_parts(image, volume, MOST_PARTS // 2))
         drawn, muons = posterior(judge, search.model), judge.muons
         limit = limit_kg(muons, drawn.peak, volume) if search.complete else None
-    findings = Measures(drawn, scene, candidates, scale_error, muons.blur).findings()
+    findings = Measures(drawn, scene, candidates, scale_error, muons.face_errors).findings()
     if muons.parallel:
         unnamed = [
             (region, replace(own, naming=withheld(own.naming))) for region, own in findings.objects

@@ -53,12 +53,20 @@ class Sample:
         return float(np.median(self.routes["blur"][:_GROUP]))
 
     @property
+    def slant(self) -> float:
+        """The spread of the muons' slopes."""
+        slopes = [self.blocks[:_GROUP][name].ravel()[: self.count] for name in ("slope_x", "slope_y")]
+        return float(np.hypot(*np.std(slopes, axis=1)))
+
+    @property
     def parallel(self) -> bool:
         """Whether the muons all come from one direction, and so see no edge from two sides."""
-        slopes = [
-            self.blocks[:_GROUP][name].ravel()[: self.count] for name in ("slope_x", "slope_y")
-        ]
-        return self.count > LANES and bool(np.hypot(*np.std(slopes, axis=1)) < _PARALLEL)
+        return self.count > LANES and self.slant < _PARALLEL
+
+    @property
+    def face_errors(self) -> np.ndarray:
+        """How well the paths can place a face across x, y and z. Heights are read from the side."""
+        return self.blur / np.array([1, 1, max(self.slant, _PARALLEL)])
 
     def solids_of(self, model: Model) -> solids.Solids:
         layers = model.layers
