@@ -43,7 +43,7 @@ class Effort(NamedTuple):
 
 ROUGH = Effort(400, 3_000, 25_000, CENTRAL, 25, 0.5)
 CAREFUL = Effort(2_000, 12_000, 60_000, TRIANGLE, 15, 0.3)
-FINAL = Effort(np.inf, 0, 120_000, PENTAGON, 25, 0.1)
+FINAL = Effort(np.inf, 0, 120_000, PENTAGON, 14, 0.2)
 
 
 def price(parts: Collection[Part]) -> float:
@@ -190,9 +190,26 @@ class Judge:
             ranked.append(heat(rivals[0], ROUGH.steps))
         ranked.sort(key=itemgetter(0))
         best = min(heat(model, _FIRST_HEAT)[0], ranked[0][0])
-        return [
-            rival for score, rival in ranked[:_FINALISTS] if score < best + _HOPELESS * inflation
-        ]
+        hopeful: list[Model] = []
+        for score, rival in ranked:
+            # What has done better standing level need not be tried again at a tilt.
+            levelled = [(part.shape, True) for part in changed(rival, rest)]
+            is_tilted = not all(part.level for part in changed(rival, rest))
+            beaten = any(
+                [part.kind for part in changed(other, rest)] == levelled for other in hopeful
+            )
+            if score < best + _HOPELESS * inflation and not (is_tilted and beaten):
+                hopeful.append(rival)
+        return hopeful[:_FINALISTS]
+
+    def likeliest(
+        self, model: Model, part: Part, options: Sequence[Part], near: Part
+    ) -> np.ndarray:
+        """The chance of each option in place of a part, as they are, from the muons `near`."""
+        sample = self.around(model, [near], FINAL)
+        costs = np.array([sample.costs(model.replaced([part], [each])).sum() for each in options])
+        chances = np.exp(costs.min() - costs)
+        return chances / chances.sum()
 
     def dissolved(self, model: Model, part: Part) -> Model:
         """The model with haze in place of a wide part, if that fits about as well."""

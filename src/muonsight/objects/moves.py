@@ -35,17 +35,15 @@ def reshaped(part: Part) -> Options:
             for k in range(3)
         ]
     guesses = [_in_place_of(guess, part) for guess in guesses]
-    if np.median(part.half_size) < part.half_size.max() / 3:
-        guesses += [_lengthened(part, share) for share in (0.15, -0.15, 0.5, -0.5)]
     walls = (part.wall,) * bool(part.wall)
     return [[replace(guess, walls=walls, fill=part.fill, gain=part.gain)] for guess in guesses]
 
 
-def _lengthened(part: Part, share: float) -> Part:
-    """At one end. Few muons cross the end of a bar, so a fit alone is slow to move it."""
-    step = np.eye(3)[part.half_size.argmax()] * part.half_size * share
+def lengthened(part: Part, side: int, gain: float) -> Part:
+    """By so many mm, at one end of its longest axis."""
+    step = np.eye(3)[part.half_size.argmax()] * gain / 2
     return replace(
-        part, center=part.center + step @ part.axes, half_size=part.half_size + abs(step)
+        part, center=part.center + side * step @ part.axes, half_size=part.half_size + step
     )
 
 

@@ -20,8 +20,8 @@ from muonsight.objects.parts import Model, Part
 from muonsight.objects.sample import Sample
 
 DRAWS = 200
-_LOOSE = 0.06  # in ln(density): with a larger error, a Gaussian is not trusted
-_WEAK = 1500.0  # nats: a part that shows by less may be of another shape
+_LOOSE = 0.08  # in ln(density): with a larger error, a Gaussian is not trusted
+_WEAK = 600.0  # nats: a part that shows by less may be of another shape
 _RULED_OUT = 4.5  # nats above the best
 _MOST_NODES, _WIDEST_STEP = 6, 0.5  # on each side of the peak; in ln(density)
 _HIDDEN = 0.5  # strides: an error this large in a place or size is checked
@@ -150,7 +150,7 @@ def _profile(sample: Sample, top: Fit, free: Coordinates) -> list[_Slice]:
     for side in (-1, 1):
         for node in range(side, side * (_MOST_NODES + 1), side):
             start = free.moved(nodes[node - side].model, side * step * valley)
-            nodes[node] = fit(sample, start, free, 5, FINAL.tolerance, held=column)
+            nodes[node] = fit(sample, start, free, 4, FINAL.tolerance, held=column)
             if nodes[node].cost > min(each.cost for each in nodes.values()) + _RULED_OUT:
                 break
     known = sorted(nodes)

@@ -55,7 +55,9 @@ class Sample:
     @property
     def slant(self) -> float:
         """The spread of the muons' slopes."""
-        slopes = [self.blocks[:_GROUP][name].ravel()[: self.count] for name in ("slope_x", "slope_y")]
+        slopes = [
+            self.blocks[:_GROUP][name].ravel()[: self.count] for name in ("slope_x", "slope_y")
+        ]
         return float(np.hypot(*np.std(slopes, axis=1)))
 
     @property

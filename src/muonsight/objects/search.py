@@ -20,6 +20,8 @@ _MOST_ROUNDS, _MOST_TRIES = 8, 8  # the tries are proposals in one round
 _NEARLY_ALL = 0.9
 _TOUCHING = 3.0  # mm, besides what the paths leave in doubt
 _MOST_WORK = 5e8  # see `Judge.spent`; a drum takes about a quarter of it
+_SLENDER = 6  # a length over a width
+_SOFT_EDGE = 4  # times the blur of a path
 _ALIKE = 1.5  # a ratio of densities
 _LARGE = 40  # voxels
 
@@ -30,7 +32,7 @@ class Search:
     volume: Volume
     model: Model
     complete: bool = False  # whether it ended because the muons asked for nothing more
-    _tried: set[Hashable] = field(default_factory=set)
+    _tried: dict[Hashable, list[Sequence[Part]]] = field(default_factory=dict)
 
     def run(self, rough: Sequence[Part]) -> None:
         """Rough parts wait if they may be flaws in the image of a larger one, or of a plane."""
@@ -55,6 +57,7 @@ class Search:
             self._join()
             self._each(self._reshape)
             self._each(self._line)
+            self._each(self._find_ends)
             self._settle(CAREFUL)
             self._each(self._reshape)
             before = self.model
@@ -73,6 +76,7 @@ class Search:
                 break
         self._prune()
         self._each(self._absorb)
+        self._each(self._find_ends)
         self._group()
         report_progress("Fitting solids", 1, 1)
 
@@ -92,24 +96,26 @@ class Search:
 
     def _try(self, name: str, old: Sequence[Part], options: moves.Options) -> list[Part] | None:
         """Make a move if it wins, and return its parts. No move is tried twice."""
-        if not options:
+        if not options or self._exhausted or not self._is_new(name, old or options[0]):
             return None
-        key = self._key(name, old or options[0])
-        grows = len(options[0]) > len(old)
-        if key in self._tried or self._exhausted or (grows and len(self.model.found) >= MOST_PARTS):
+        if len(options[0]) > len(old) and len(self.model.found) >= MOST_PARTS:
             return None
-        self._tried.add(key)
         outcome = self.judge.contest(self.model, old, options)
         if not outcome or outcome.lead <= 0:
             return None
         self.model = outcome.model
         return outcome.parts
 
-    def _key(self, name: str, parts: Iterable[Part]) -> Hashable:
-        """A part counts as the same until it changes its shape, or moves by about a voxel."""
-        return name, *(
-            (part.shape, *(part.bounds / (2 * self.volume.voxel)).round().flat) for part in parts
-        )
+    def _is_new(self, name: str, parts: Sequence[Part]) -> bool:
+        """Whether a move is yet to be tried on parts of these shapes, in about these places."""
+        tried = self._tried.setdefault((name, *(part.shape for part in parts)), [])
+        if any(not any(map(self._moved, earlier, parts)) for earlier in tried):
+            return False
+        tried.append(parts)
+        return True
+
+    def _moved(self, before: Part, after: Part) -> bool:
+        return bool(abs(after.bounds - before.bounds).max() > self.volume.voxel)
 
     def _weigh(self) -> list[tuple[float, Part]]:
         leads = []
@@ -121,15 +127,20 @@ class Search:
 
     def _prune(self) -> None:
         """Drop the parts that do not pay their price. Of two that do one job, one is left."""
+        for part in self.model.found:
+            if part.density < part.fill and part.wall < _SOFT_EDGE * self.judge.muons.blur:
+                # A faint, thin skin is only the blur of the edge beneath it.
+                bare = replace(part.layers[-1], half_size=part.half_size - np.divide(part.walls, 2))
+                self.model = self.judge.settle(self.model.replaced([part], [bare]), [bare], CAREFUL)
         for lead, part in sorted(self._weigh(), key=lambda pair: pair[0]):
             if lead < 0 and self.judge.weighed(self.model, part, CAREFUL)[1] < 0:
                 self.model = self.model.swapped([part])
 
     def _dissolve(self, part: Part) -> None:
         """A part that nearly every muon crosses may be the rig's own matter."""
-        key, muons = self._key("dissolve", [part]), self.judge.muons
-        if key not in self._tried and len(muons.passing(part, 0)) > _NEARLY_ALL * muons.count:
-            self._tried.add(key)
+        muons = self.judge.muons
+        is_wide = len(muons.passing(part, 0)) > _NEARLY_ALL * muons.count
+        if is_wide and self._is_new("dissolve", [part]):
             self.model = self.judge.dissolved(self.model, part)
 
     def _absorb(self, part: Part) -> None:
@@ -165,9 +176,22 @@ class Search:
         """A better fit of one shape is a better start for the others."""
         for _ in range(3):
             won = self._try("reshape", [part], moves.reshaped(part))
-            if not won or self._key("", won) == self._key("", [part]):
+            if not won or (won[0].kind == part.kind and not self._moved(part, won[0])):
                 return
             (part,) = won
+
+    def _find_ends(self, part: Part) -> None:
+        """Few muons cross the end of a bar. A fit is caught in their noise, so try every length."""
+        width, length = 2 * np.sort(part.half_size)[1:]
+        if length < _SLENDER * width:
+            return
+        gains = np.linspace(-0.1, 0.3, 41) * length
+        for side in (-1, 1):
+            options = [moves.lengthened(part, side, gain) for gain in gains]
+            stretch = moves.lengthened(options[-1], -side, -0.9 * length)
+            chances = self.judge.likeliest(self.model, part, options, stretch)
+            best = moves.lengthened(part, side, float(chances @ gains))
+            self.model, part = self.model.replaced([part], [best]), best
 
     def _line(self, part: Part) -> None:
         voxel, solid_only = self.volume.voxel, self.judge.muons.parallel
@@ -216,7 +240,7 @@ class Search:
         Three or more of much the same density stand for a shape that none of them has. Each one's
         density then makes up for its own misfit, and says nothing of its material.
         """
-        numbers, reach = count(), _TOUCHING + 4 * self.judge.muons.blur
+        numbers, reach = count(), _TOUCHING + _SOFT_EDGE * self.judge.muons.blur
 
         def alike(a: Part, b: Part) -> bool:
             return self._beside(a, b, reach) and 1 / _ALIKE**2 < a.density / b.density < _ALIKE**2
@@ -232,9 +256,11 @@ class Search:
                 members = [
                     part for part in self.model.parts if part in (a, b) or part.body in bodies
                 ]
-                self.model = self.judge.united(
-                    self.model, members, moves.as_one_body(members, next(numbers))
-                )
+                body = next(numbers)
+                united = self.judge.united(self.model, members, moves.as_one_body(members, body))
+                # They may have touched only through heights that one density no longer gives them.
+                if self._beside(united.parts[places[0]], united.parts[places[1]], reach):
+                    self.model = united
 
 
 def _along_wall(part: Part, other: Part, reach: float) -> bool:
