@@ -13,8 +13,8 @@ from muonsight.scene.volume import Volume
 _LEVELS = FAINTEST / 2 * 2.0 ** np.arange(10, -1, -1)
 # A region is taken for a container if it lines this much of its outline, and fills less of it.
 _LINED, _FILLED = 0.6, 0.5
-_CONVEX = 0.7  # a region that fills less of its outline may be several parts
-_FEWEST_VOXELS, _MOST_CUTS, _TURNS = 8, 4, np.radians(np.arange(0, 180, 15))
+_CONVEX = 0.8  # a region that fills less of its outline may be several parts
+_FEWEST_VOXELS, _MOST_CUTS, _TURNS = 8, 6, np.radians(np.arange(0, 180, 15))
 _NARROWEST = 8  # voxels across a container
 
 
@@ -59,17 +59,18 @@ def _convex_pieces(points: np.ndarray, voxel: float, depth: int = 0) -> list[np.
         return [points]
     across = points[:, :2] @ np.array([(np.cos(turn), np.sin(turn)) for turn in _TURNS]).T
 
-    def area(members: np.ndarray) -> float:
+    def fullness(members: np.ndarray) -> float:
+        """As in a regression tree. Area alone would not do: no one cut makes a ring smaller."""
         widths = np.ptp(across[members], axis=0) + voxel
-        return float((widths * np.roll(widths, len(_TURNS) // 2)).min())
+        return float(members.sum() ** 2 / (widths * np.roll(widths, len(_TURNS) // 2)).min())
 
     cuts = [
         along < place
         for along in across.T
-        for place in np.linspace(along.min(), along.max(), 12)[1:-1]
+        for place in np.linspace(along.min(), along.max(), 18)[1:-1]
         if _FEWEST_VOXELS <= (along < place).sum() <= len(points) - _FEWEST_VOXELS
     ]
-    first = min(cuts, key=lambda cut: area(cut) + area(~cut), default=None)
+    first = max(cuts, key=lambda cut: fullness(cut) + fullness(~cut), default=None)
     if first is None:
         return [points]
     pieces = [

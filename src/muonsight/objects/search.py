@@ -256,8 +256,8 @@ class Search:
                 members = [
                     part for part in self.model.parts if part in (a, b) or part.body in bodies
                 ]
-                body = next(numbers)
-                united = self.judge.united(self.model, members, moves.as_one_body(members, body))
+                as_one = moves.as_one_body(members, next(numbers))
+                united = self.judge.united(self.model, members, as_one)
                 # They may have touched only through heights that one density no longer gives them.
                 if self._beside(united.parts[places[0]], united.parts[places[1]], reach):
                     self.model = united
