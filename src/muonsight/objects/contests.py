@@ -225,15 +225,17 @@ class Judge:
         pays = gain_of(without.costs, kept.costs) > price([part]) * self.inflation(sample)
         return model if pays else without.model
 
-    def united(
+    def simplified(
         self, model: Model, parts: Sequence[Part], options: Sequence[Sequence[Part]]
     ) -> Model:
-        """The model with some parts as one body, unless to be apart earns the price of a part."""
+        """The model with a plainer option in place of parts, unless they earn a part's price."""
+        if not options:
+            return model
         sample, effort = self.around(model, parts, CAREFUL), CAREFUL._replace(steps=30)
-        apart = self.fit(sample, model, parts, CAREFUL)
+        kept = self.fit(sample, model, parts, CAREFUL)
         fee = min(price([part]) for part in parts) * self.inflation(sample)
         for option in options:
-            together = self.fit(sample, model.replaced(parts, option), option, effort)
-            if gain_of(together.costs, apart.costs) < fee:
-                return together.model
+            plainer = self.fit(sample, model.replaced(parts, option), option, effort)
+            if gain_of(plainer.costs, kept.costs) < fee:
+                return plainer.model
         return model

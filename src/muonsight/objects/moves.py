@@ -54,6 +54,15 @@ def _in_place_of(guess: Part, part: Part) -> Part:
     return guess if part.wall else replace(guess, density=part.density * part.volume / guess.volume)
 
 
+def withdrawn(part: Part, room: Part, margin: float) -> Options:
+    """Raised or lowered until it is `margin` mm clear of a floor or ceiling that it pierces."""
+    below, above = np.maximum((part.bounds[:, 2] - room.bounds[:, 2]) * (-1, 1), 0)
+    if bool(below) == bool(above):
+        return []
+    rise = below - above + np.sign(below - above) * margin
+    return [[replace(part, center=part.center + (0, 0, rise))]]
+
+
 def lined(part: Part) -> Options:
     """As a wall around nothing, and as a skin around much the same matter."""
     part = replace(part, gain=min(part.gain, _SKIN_GAIN))

@@ -76,6 +76,7 @@ class Search:
                 break
         self._prune()
         self._each(self._absorb)
+        self._each(self._withdraw)
         self._each(self._find_ends)
         self._group()
         report_progress("Fitting solids", 1, 1)
@@ -149,6 +150,15 @@ class Search:
             ratios = Model((host,)).density_at(part.points) / (part.density or 1e-9)
             if np.mean((ratios > 1 / _ALIKE) & (ratios < _ALIKE)) > 0.25:
                 self._try("absorb", [host, part], [[replace(host)]])
+                return
+
+    def _withdraw(self, part: Part) -> None:
+        """A fit can be caught with a part in a lid, whose missing matter it then makes up."""
+        for host in self.model.found[: self.model.found.index(part)]:
+            room = host.layers[-1]
+            if host.wall and room.contains(part.center[None])[0]:
+                options = moves.withdrawn(part, room, self.volume.voxel)
+                self.model = self.judge.simplified(self.model, [part], options)
                 return
 
     def _join(self) -> None:
@@ -257,7 +267,7 @@ class Search:
                     part for part in self.model.parts if part in (a, b) or part.body in bodies
                 ]
                 as_one = moves.as_one_body(members, next(numbers))
-                united = self.judge.united(self.model, members, as_one)
+                united = self.judge.simplified(self.model, members, as_one)
                 # They may have touched only through heights that one density no longer gives them.
                 if self._beside(united.parts[places[0]], united.parts[places[1]], reach):
                     self.model = united

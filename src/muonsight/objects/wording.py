@@ -81,7 +81,8 @@ def _summary(region: Region, matter: Matter, volume: Volume) -> str:
 
 def _cavity(region: Region) -> str:
     volume = with_error(region.volume / MM3_PER_CM3, region.volume_error / MM3_PER_CM3)
-    return f"Empty or nearly so, {volume} cm³: {_outline(region)}."
+    # A taller pocket of light matter lacks as much along each path as a void does.
+    return f"Empty, or filled with light matter. If empty, {volume} cm³: {_outline(region)}."
 
 
 def _outline(region: Region) -> str:
