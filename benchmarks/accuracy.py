@@ -1,4 +1,4 @@
-"""The accuracy of `map` and `analyze` on hits from Geant4.
+"""The accuracy of `map` on hits from Geant4, and what `analyze` says of the same hits.
 
     python benchmarks/accuracy.py REFERENCE FOLDER [NAME ...]
 
@@ -47,17 +47,7 @@ def report(name, folder, score):
         judged = score.judge(scene, image["density"].values)
         print(f"  {label}: {judged}; coverage {coverage(image, truth, scene)}", flush=True)
 
-    solids = [s for s in muonsight.load_scene(scene).objects if not s.known and not s.matter.is_gas]
-    for found in analysis.objects:
-        box = found["center"] + np.outer([-0.5, 0.5], found["size"])
-        solid = min(solids, key=lambda solid: abs(solid.bounds - box).sum())
-        true_length = solid.matter.radiation_length
-        print(
-            f"  {solid.material} as {found['material']}: radiation length "
-            f"{found['radiation_length'] / true_length - 1:+.1%} "
-            f"± {found['radiation_length_error'] / true_length:.1%}, size {found['size']}",
-            flush=True,
-        )
+    print(analysis, flush=True)
 
 
 if __name__ == "__main__":

@@ -41,3 +41,17 @@ def test_a_cache_that_was_cut_short_is_rebuilt(tmp_path, ending, kept):
 def test_a_cache_folder_that_cannot_be_made_is_only_a_warning(tmp_path):
     (tmp_path / "file").touch()
     assert notes(tmp_path / "file" / "cache").count("cannot be written") == 1
+
+
+def test_a_second_analysis_compiles_nothing():
+    """Python may call only kernels, since nothing else is cached."""
+    script = """
+import logging, muonsight
+logging.basicConfig(level="INFO")
+scene = muonsight.builtin_scene("demo")
+print(muonsight.analyze(muonsight.simulate(scene, muons=3000), scene))
+"""
+    for _ in range(2):
+        run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "could have been missed" in run.stdout
+    assert "Compiling" not in run.stderr

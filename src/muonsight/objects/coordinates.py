@@ -18,7 +18,7 @@ from muonsight.objects.parts import FAINTEST, Model, Part
 from muonsight.physics.constants import MM_PER_M
 
 PLACE, TURN, SIZE, DENSITY, FILL, WALL, NUMBERS = 0, 3, 6, 9, 10, 11, 14
-WHOLE, _HAZE = 5, 2  # the whole model's numbers are ln(lag), ln(noise) and ln(haze)
+WHOLE = 5  # the whole model's numbers are ln(lag), ln(noise) and ln(haze)
 
 # Gaussian priors, as a centre and a width for each. They say only what is absurd.
 _PRIORS = np.array(
@@ -32,6 +32,8 @@ _EVEN = np.eye(NUMBERS)[SIZE:DENSITY].sum(axis=0)  # sizes are even in mm, not i
 _WHOLE_PRIORS = np.array(
     [(math.log(1), 2), (0, 0.3), *((math.log(haze), 2.5) for haze in Model(()).haze)]
 ).T
+# More noise would pass for a slab, and haze that could be seen must be listed as an object.
+_CEILINGS, _SOFTNESS = np.log([np.inf, 10, FAINTEST / 2, np.inf, np.inf]), 0.03
 _DENSEST = 330.0  # 1/m: nothing that is found in bulk has a radiation length under 3 mm
 _SIZE_TIES = {"box": (0, 1, 2), "cylinder": (0, 0, 2), "sphere": (0, 0, 0)}
 
@@ -138,18 +140,13 @@ class Coordinates:
 
     def prior(self, model: Model) -> tuple[float, np.ndarray, np.ndarray]:
         """Its negative logarithm, with the gradient and the diagonal of the curvature."""
-        pulls = (np.log([model.lag, model.noise, *model.haze]) - _WHOLE_PRIORS[0]) / _WHOLE_PRIORS[
-            1
-        ]
+        logs = np.log([model.lag, model.noise, *model.haze])
+        pulls = (logs - _WHOLE_PRIORS[0]) / _WHOLE_PRIORS[1]
+        excess = (logs - _CEILINGS).clip(0) / _SOFTNESS
         price = LAG_PRICE * model.lag * np.eye(WHOLE)[0]
-        cost = (pulls**2 / 2 + price) @ self.whole.sum(axis=1)
-        slopes = (pulls / _WHOLE_PRIORS[1] + price) @ self.whole
-        curvature = (_WHOLE_PRIORS[1] ** -2 + price) @ self.whole
-        # Haze that could be seen would be an object, and must be listed as one.
-        excess = np.eye(WHOLE)[_HAZE] * max(math.log(2 * model.haze[0] / FAINTEST), 0) / self.doubt
-        cost += excess**2 / 2 @ self.whole.sum(axis=1)
-        slopes += excess / self.doubt @ self.whole
-        curvature += (excess > 0) / self.doubt**2 @ self.whole
+        cost = ((pulls**2 + excess**2) / 2 + price) @ self.whole.sum(axis=1)
+        slopes = (pulls / _WHOLE_PRIORS[1] + excess / _SOFTNESS + price) @ self.whole
+        curvature = (_WHOLE_PRIORS[1] ** -2 + (excess > 0) / _SOFTNESS**2 + price) @ self.whole
         shares = self.ties / self.ties.sum(axis=(0, 1)).clip(1)  # a shared number counts once
         for part, ties in zip(self.parts(model), shares, strict=True):
             values, (centres, widths) = _values(part), _PRIORS.copy()

@@ -18,7 +18,7 @@ from muonsight.objects.residuals import Excess, Grid, add_at_height, window_sums
 from muonsight.objects.sample import Sample
 from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.materials import material
-from muonsight.physics.scale_mixture import WEIGHTS, known_energy, loss_level
+from muonsight.physics.scale_mixture import NODES, WEIGHTS, octaves_of
 from muonsight.physics.typical_matter import power_and_loss
 from muonsight.scene.volume import Volume
 
@@ -28,7 +28,7 @@ _SIDES = 4 * 1.07 ** np.arange(90)  # mm
 _MUONS_A_WINDOW = 100  # over which the coverage of a place is judged
 _COVERED = 0.1  # a place counts if it gets this share of the muons that the best one does
 _SURE = 1.645  # standard deviations: 19 times in 20
-_MUONS_FOR_GAINS = 128
+_MUONS_FOR_GAINS, _LOSS = 128, f32(100)  # MeV, in a typical lump
 
 
 def smallest_sides(sample: Sample, model: Model, volume: Volume) -> np.ndarray:
@@ -60,13 +60,8 @@ def smallest_sides(sample: Sample, model: Model, volume: Volume) -> np.ndarray:
 
 def _sides_for(sample: Sample, flux: np.ndarray, thickness: float) -> np.ndarray:
     """From the angle alone, which errs on the safe side, and a few of the run's own muons."""
-    muons, mixture = sample.blocks[0], sample.rig.mixture
-    labels = muons["label"][:_MUONS_FOR_GAINS]
-    octaves = mixture.octaves[
-        0 if mixture.exact else int(np.median(labels)), loss_level(f32(100))[0]
-    ]
-    if mixture.exact:
-        octaves = octaves + known_energy(f32(np.median(labels)), f32(0))[0]
+    muons, octaves = sample.blocks[0], np.empty(NODES)
+    octaves_of(sample.rig.mixture, np.median(muons["label"][:_MUONS_FOR_GAINS]), _LOSS, octaves)
     per_length, noise = HIGHLAND_KICK**2 * np.exp2(octaves), np.median(muons["noise_0"])
     squares = np.geomspace(1e-9, 10, 120)[:, None]
 

@@ -60,7 +60,7 @@ def withdrawn(part: Part, room: Part, margin: float) -> Options:
     if bool(below) == bool(above):
         return []
     rise = below - above + np.sign(below - above) * margin
-    return [[replace(part, center=part.center + (0, 0, rise))]]
+    return [[replace(part, center=np.add(part.center, (0, 0, rise)))]]
 
 
 def lined(part: Part) -> Options:

@@ -17,7 +17,7 @@ from muonsight.physics.materials import material
 from muonsight.physics.scattering import tail_mixture
 from muonsight.physics.slowing import sinking
 from muonsight.physics.spectra import Spectrum
-from muonsight.runtime.compiled import inline
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.runtime.fastmath import log2, table_place, table_points
 
 WEIGHTS = np.array([30, 80, 140, 190, 190, 150, 100, 65, 35, 14, 5, 1], np.float32) / 1000
@@ -152,3 +152,12 @@ def known_energy(kinetic: f32, loss: f32) -> tuple[f32, f32, f32, f32]:
     rise = f32(-p_beta_slope(left) * slope * loss)
     sink, sink_slope = sinking((before - after) * ln_2)
     return -before - after, rise / ln_2, sink, sink_slope * rise
+
+
+@kernel
+def octaves_of(mixture: Mixture, label: f32, loss: f32, out: np.ndarray) -> None:
+    """One muon's nodes, at the tabulated loss next below its own."""
+    group, level = 0 if mixture.exact else int(label), loss_level(loss)[0]
+    factor = known_energy(label, f32(0))[0] if mixture.exact else f32(0)
+    for node in range(NODES):
+        out[node] = mixture.octaves[group, level, node] + factor
