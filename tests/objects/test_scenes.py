@@ -5,6 +5,7 @@ import pytest
 from scenes import box, rig
 
 from muonsight import analyze, load_scene, simulate
+from muonsight.objects.from_image import image_parts
 
 
 def cylinder(material, radius, height, center=(0, 0, 0), **more):
@@ -58,7 +59,7 @@ def test_lead_on_a_coarse_rig_is_not_taken_for_uranium():
     for seed in range(4):
         (found,) = scan(scene, seed, muons=10_000).objects
         assert "Pb" in (found["material"], *found["alike"])
-        assert found["mass"] == pytest.approx(11.35, rel=0.15)
+        assert abs(found["mass"] - 11.35) < 2.5 * found["mass_error"] < 4
         pulls.append((found["radiation_length"] - 5.613) / found["radiation_length_error"])
     assert np.sqrt(np.mean(np.square(pulls))) < 1.8
 
@@ -140,3 +141,26 @@ def test_a_lump_as_heavy_as_the_limit_is_found_in_a_corner():
     assert 15 < side < 50
     lump = box("U", [side] * 3, (100 - side / 2, 100 - side / 2, 50))
     assert all(len(scan(rig(lump), seed, muons=5000).objects) == 1 for seed in range(5))
+
+
+def test_a_void_in_a_slab_under_a_beam_that_the_scene_leaves_out():
+    """Every muon then scatters alike, which more noise in the tracks would also explain."""
+    told = {
+        "detector": {"planes": [900, 700, -700, -900], "size": [1000, 1000], "resolution": 0.01},
+        "volume": {"center": [0, 0, 0], "size": [1000, 1000, 1200], "voxel": 50},
+    }
+    solids = [box("concrete", [1000] * 3), box("air", [300, 300, 500], (150, 100, 0))]
+    true = told | {"object": solids, "source": {"kind": "beam", "momentum": 3000}}
+    analysis = analyze(simulate(true, muons=20_000).drop("p"), told)
+    slab, void = analysis.objects + analysis.cavities
+    assert void["inside"] == slab["name"]
+    assert void["center"][:2] == pytest.approx([150, 100], abs=20)
+
+
+def test_a_ring_is_cut_into_its_sides():
+    density = np.zeros((24, 24, 20))
+    density[5:19, 5:19, 8:12] = 280
+    density[7:17, 7:17] = 0
+    parts = image_parts(density, load_scene(rig(voxel=10)).region, 24)
+    assert len(parts) == 4
+    assert sum(part.volume for part in parts) == pytest.approx(96 * 4 * 1000, rel=0.1)

@@ -69,7 +69,7 @@ def is_cavity(layers: Sequence[Part], number: int) -> bool:
     shell = replace(void, half_size=void.half_size + _SKIN).surface
     return bool(
         np.mean(before.density_at(shell) >= FAINTEST) > _ENCLOSED
-        or np.mean(known.density_at(void.points) >= FAINTEST) > 0.5
+        or known.density_at(void.points).sum() > 0.5 * before.density_at(void.points).sum()
     )
 
 

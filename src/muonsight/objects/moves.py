@@ -135,6 +135,14 @@ def unlined(part: Part) -> Options:
     ]
 
 
+def absorbed(host: Part, part: Part) -> Options:
+    """The host alone, with as much matter as both had."""
+    if host.wall:
+        return [[replace(host)]]
+    share = host.contains(part.points).mean() * part.volume / host.volume
+    return [[replace(host, density=host.density + share * (part.density - host.density))]]
+
+
 def joined(parts: Sequence[Part], reach: float) -> Options:
     """One solid in place of several, if they fill it, or line it to within `reach` mm."""
     volumes = np.array(
@@ -172,7 +180,10 @@ def split(part: Part) -> Options:
 
 
 def added(model: Model, excess: Excess) -> Options:
-    """A part where the muons want more or less matter, as tall as it is wide, or flat."""
+    """A part where the muons want more or less matter, as tall as it is wide, or flat.
+
+    Where they want less of a known object, all of it may be missing.
+    """
     host = float(np.median(model.density_at(excess.points)))
     options = []
     for height in (excess.width, excess.width / 4):
@@ -182,4 +193,11 @@ def added(model: Model, excess: Excess) -> Options:
         points = np.r_[excess.points - rise, excess.points + rise]
         guesses = outlines(points, excess.cell / 2, min(density, 300))
         options += [[replace(guess, gain=excess.gain)] for guess in guesses[:2]]
-    return options
+    return (
+        options
+        + [
+            [replace(part, known=None, body=None, density=EMPTY, gain=excess.gain)]
+            for part in model.parts
+            if part.known and excess.lengths < 0 and part.contains(excess.points).mean() > _FULL
+        ][-1:]
+    )

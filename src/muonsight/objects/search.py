@@ -145,11 +145,15 @@ class Search:
             self.model = self.judge.dissolved(self.model, part)
 
     def _absorb(self, part: Part) -> None:
-        """A part that replaces matter much like its own may be a patch for a flaw in its host."""
+        """A part that replaces matter much like its own may be a patch for a flaw in its host.
+
+        Parallel muons do not measure density, so to them any two are alike.
+        """
         for host in self.model.found[: self.model.found.index(part)]:
             ratios = Model((host,)).density_at(part.points) / (part.density or 1e-9)
-            if np.mean((ratios > 1 / _ALIKE) & (ratios < _ALIKE)) > 0.25:
-                self._try("absorb", [host, part], [[replace(host)]])
+            alike = np.inf if self.judge.muons.parallel else _ALIKE
+            if np.mean((ratios > 1 / alike) & (ratios < alike)) > 0.25:
+                self._try("absorb", [host, part], moves.absorbed(host, part))
                 return
 
     def _withdraw(self, part: Part) -> None:
@@ -195,13 +199,17 @@ class Search:
         width, length = 2 * np.sort(part.half_size)[1:]
         if length < _SLENDER * width:
             return
-        gains = np.linspace(-0.1, 0.3, 41) * length
         for side in (-1, 1):
+            end = part.center + side * length / 2 * part.axes[part.half_size.argmax()]
+            # No muon says where it ends beyond the volume, so look where it leaves that.
+            beyond = np.clip((abs(end) - np.divide(self.volume.size, 2)).max(), 0, length / 2)
+            gains = np.linspace(-0.1, 0.3, 41) * length - beyond
             options = [moves.lengthened(part, side, gain) for gain in gains]
-            stretch = moves.lengthened(options[-1], -side, -0.9 * length)
+            stretch = moves.lengthened(options[-1], -side, -length - gains[0])
             chances = self.judge.likeliest(self.model, part, options, stretch)
             best = moves.lengthened(part, side, float(chances @ gains))
             self.model, part = self.model.replaced([part], [best]), best
+            length = 2 * part.half_size.max()
 
     def _line(self, part: Part) -> None:
         voxel, solid_only = self.volume.voxel, self.judge.muons.parallel
@@ -221,7 +229,7 @@ class Search:
         around = (
             part.density
             if part.wall
-            else float(np.median(self.model.swapped([part]).density_at(part.points)))
+            else float(self.model.swapped([part]).density_at(part.points).mean())
         )
         if 0 < inner.density < around / 2:
             self._try("empty", [part], moves.emptied(part))
