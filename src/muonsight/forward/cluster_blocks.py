@@ -89,7 +89,7 @@ class ClusterBlocks:
                 self._pieces = []
         raise InputError(
             "the cluster keeps losing its workers. Check that this machine can reach them, and "
-            "that together they have 100 bytes of memory for each muon."
+            "that together they have 120 bytes of memory for each muon."
         )
 
 
