@@ -45,13 +45,9 @@ def free_numbers(part: Part) -> dict[int, Hashable]:
     keys: dict[int, Hashable] = {PLACE + axis: PLACE + axis for axis in range(3)}
     keys |= {SIZE + axis: SIZE + tie for axis, tie in enumerate(_SIZE_TIES[part.shape])}
     upright = part.shape == "cylinder" and abs(part.axes[2, 2]) > 0.999
-    turns = (
-        ()
-        if part.shape == "sphere" or (part.level and upright)
-        else (2,)
-        if part.level
-        else range(3)
-    )
+    turns = [2] if part.level else [0, 1, 2]
+    if part.shape == "sphere" or (part.level and upright):
+        turns = []
     keys |= {TURN + axis: TURN + axis for axis in turns}
     if part.density:
         keys[DENSITY] = DENSITY if part.body is None else ("body", part.body)
@@ -154,9 +150,8 @@ class Coordinates:
                 centres[DENSITY] = math.log(MM_PER_M / part.known.radiation_length)
                 widths[DENSITY] = self.doubt
             excess = np.zeros(NUMBERS)
-            excess[[DENSITY, FILL]] = (values[[DENSITY, FILL]] - math.log(_DENSEST)).clip(
-                0
-            ) / self.doubt
+            too_dense = values[[DENSITY, FILL]] - math.log(_DENSEST)
+            excess[[DENSITY, FILL]] = too_dense.clip(0) / self.doubt
             pulls = (values - centres) / widths
             cost += ((pulls**2 + excess**2) / 2 - _EVEN * (values - centres)) @ ties.sum(axis=1)
             slopes += (pulls / widths + excess / self.doubt - _EVEN) @ ties

@@ -68,12 +68,8 @@ class Measures:
         scale_error: float,
         faces: np.ndarray,
     ) -> None:
-        self.scene, self.candidates, self.scale_error, self.faces = (
-            scene,
-            candidates,
-            scale_error,
-            faces,
-        )
+        self.scene, self.candidates = scene, candidates
+        self.scale_error, self.faces = scale_error, faces
         self.layers = posterior.peak.layers
         self.parts = [part for part in posterior.peak.parts for _ in part.layers]
         # These three are indexed (draw, layer).
@@ -159,11 +155,8 @@ class Measures:
 
     def _region(self, group: _Group) -> Region:
         low, high = self.bounds[:, group, 0].min(axis=1), self.bounds[:, group, 1].max(axis=1)
-        size, logs, endless = (
-            np.median(high - low, axis=0),
-            self._log_volumes(group),
-            self._endless(group),
-        )
+        size = np.median(high - low, axis=0)
+        logs, endless = self._log_volumes(group), self._endless(group)
         unseen, volume = endless * size * [1, 1, 0], float(np.exp(logs.mean()))
         around = (
             k

@@ -91,9 +91,8 @@ def limit_kg(sample: Sample, model: Model, volume: Volume) -> float | None:
 def lumps(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
     """Places where a cube of about the smallest size that shows would gain, the best first."""
     sides = smallest_sides(sample, model, volume)
-    if not len(sides) or not (side := float(np.quantile(sides, 0.75, method="lower"))) < min(
-        volume.size[:2]
-    ):
+    side = float(np.quantile(sides, 0.75, method="lower")) if len(sides) else np.inf
+    if side >= min(volume.size[:2]):
         return
     grid = Grid.over(volume, volume.size[2] / 2, -volume.size[2] / 2, side / 4)
     cells, width = _gains(sample, model, grid, side), max(round(side / grid.cell), 1)
@@ -112,12 +111,8 @@ def lumps(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
             (2 * gain) ** 0.5,
             0.0,
         )
-        gains[
-            :,
-            :,
-            max(at[0] - 2 * width, 0) : at[0] + 2 * width + 1,
-            max(at[1] - 2 * width, 0) : at[1] + 2 * width + 1,
-        ] = 0
+        in_x, in_y = (slice(max(cell - 2 * width, 0), cell + 2 * width + 1) for cell in at)
+        gains[..., in_x, in_y] = 0
 
 
 def _gains(sample: Sample, model: Model, grid: Grid, side: float) -> np.ndarray:
@@ -130,10 +125,8 @@ def _gains(sample: Sample, model: Model, grid: Grid, side: float) -> np.ndarray:
 
     def work(chunk: slice) -> np.ndarray:
         # The cost without the lump is over all shifts, or each grazing muon would ask for one.
-        costs, sums = (
-            sample.judged(model, matter, chunk).costs,
-            central.sums(model, matter, chunk)[0][:, 0],
-        )
+        costs = sample.judged(model, matter, chunk).costs
+        sums = central.sums(model, matter, chunk)[0][:, 0]
         chosen, gains = np.arange(len(sample.blocks))[chunk], []
         for sheet in sheets:
             lumpy = sample.judge(model, chosen, plus_even(sums, sheet))

@@ -101,15 +101,14 @@ def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
         region |= ndimage.maximum_filter(region, np.maximum(np.array(windows[size]) * 2 // 3, 1))
         score, information, thickness, count = cells[level][region].sum(axis=0)
         across = grid.places(np.argwhere(region))
+        near = max(4 * count, 1)  # about one near muon in four crosses it
         yield Excess(
             np.c_[across, np.full(len(across), grid.heights[level])],
             grid.cell,
             min(windows[size]) * grid.cell,
             float(score / (information + 1) * thickness / max(count, 1)),
             float(strengths[peak]),
-            float(
-                strengths[peak] ** 2 / 2 / max(4 * count, 1)
-            ),  # about one near muon in four crosses it
+            float(strengths[peak] ** 2 / 2 / near),
         )
         for number, window in enumerate(windows):
             strengths[number][:, ndimage.maximum_filter(covered, np.add(window, 2))] = 0

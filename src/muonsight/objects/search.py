@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations, count, islice
+from itertools import combinations, islice
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from muonsight.objects import moves
+from muonsight.objects.bodies import beside, clusters, with_bodies
 from muonsight.objects.contests import CAREFUL, FINAL, ROUGH, Effort, Judge, price
 from muonsight.objects.lumps import lumps
-from muonsight.objects.parts import FAINTEST, Model, Part
+from muonsight.objects.parts import Model, Part
 from muonsight.objects.residuals import Excess, excesses
 from muonsight.runtime.feedback import report_progress
 from muonsight.scene.volume import Volume
@@ -78,7 +78,8 @@ class Search:
         self._each(self._absorb)
         self._each(self._withdraw)
         self._each(self._find_ends)
-        self._group()
+        reach = _TOUCHING + _SOFT_EDGE * self.judge.muons.blur
+        self.model = with_bodies(self.judge, self.model, reach)
         report_progress("Fitting solids", 1, 1)
 
     @property
@@ -178,13 +179,8 @@ class Search:
                     group = [*new, *(part for part in group if part not in pair)]
                     pairs = list(combinations(group, 2))
 
-    def _beside(self, a: Part, b: Part, margin: float | None = None) -> bool:
-        nested = a.within(b.layers[-1]) or b.within(a.layers[-1])
-        return (
-            min(a.density, b.density) >= FAINTEST
-            and not nested
-            and a.touches(b, margin or self.volume.voxel)
-        )
+    def _beside(self, a: Part, b: Part) -> bool:
+        return beside(a, b, self.volume.voxel)
 
     def _reshape(self, part: Part) -> None:
         """A better fit of one shape is a better start for the others."""
@@ -252,34 +248,6 @@ class Search:
             if not any(self._try("split", [host], moves.split(host)) for host in hosts[:1]):
                 self._try("add", [], options)
 
-    def _group(self) -> None:
-        """Parts that touch are one body, unless the muons show two materials.
-
-        Three or more of much the same density stand for a shape that none of them has. Each one's
-        density then makes up for its own misfit, and says nothing of its material.
-        """
-        numbers, reach = count(), _TOUCHING + _SOFT_EDGE * self.judge.muons.blur
-
-        def alike(a: Part, b: Part) -> bool:
-            return self._beside(a, b, reach) and 1 / _ALIKE**2 < a.density / b.density < _ALIKE**2
-
-        for group in clusters(self.model.found, alike):
-            if len(group) > 2:
-                body = moves.as_one_body(group, next(numbers))[0]
-                self.model = self.judge.settle(self.model.replaced(group, body), body, CAREFUL)
-        for places in combinations(range(len(self.model.parts)), 2):
-            a, b = (self.model.parts[place] for place in places)
-            if not a.known and (a.body is None or a.body != b.body) and self._beside(a, b, reach):
-                bodies = {a.body, b.body} - {None}
-                members = [
-                    part for part in self.model.parts if part in (a, b) or part.body in bodies
-                ]
-                as_one = moves.as_one_body(members, next(numbers))
-                united = self.judge.simplified(self.model, members, as_one)
-                # They may have touched only through heights that one density no longer gives them.
-                if self._beside(united.parts[places[0]], united.parts[places[1]], reach):
-                    self.model = united
-
 
 def _along_wall(part: Part, other: Part, reach: float) -> bool:
     if not other.wall or part.wall:
@@ -287,14 +255,3 @@ def _along_wall(part: Part, other: Part, reach: float) -> bool:
     return bool(
         (other.contains(part.points, reach) & ~other.contains(part.points, -reach)).mean() > 0.5
     )
-
-
-def clusters(parts: Sequence[Part], linked: Callable[[Part, Part], bool]) -> list[list[Part]]:
-    links = np.zeros((len(parts), len(parts)), bool)
-    for a, b in combinations(range(len(parts)), 2):
-        links[a, b] = linked(parts[a], parts[b])
-    count, labels = connected_components(links, directed=False)
-    return [
-        [part for part, own in zip(parts, labels, strict=True) if own == label]
-        for label in range(count)
-    ]
