@@ -136,11 +136,18 @@ def unlined(part: Part) -> Options:
 
 
 def absorbed(host: Part, part: Part) -> Options:
-    """The host alone, with as much matter as both had."""
+    """The host alone, with as much matter as both had, and also a little larger.
+
+    Muons that pass just outside a face have no gradient, so a fit may stall short of them.
+    """
     if host.wall:
         return [[replace(host)]]
     share = host.contains(part.points).mean() * part.volume / host.volume
-    return [[replace(host, density=host.density + share * (part.density - host.density))]]
+    density = host.density + share * (part.density - host.density)
+    return [
+        [replace(with_volume(host, host.volume * factor), density=density / factor)]
+        for factor in (1, 1.03)
+    ]
 
 
 def joined(parts: Sequence[Part], reach: float) -> Options:

@@ -76,6 +76,7 @@ class Search:
                 break
         self._prune()
         self._each(self._absorb)
+        self._each(self._blend)
         self._each(self._withdraw)
         self._each(self._find_ends)
         reach = _TOUCHING + _SOFT_EDGE * self.judge.muons.blur
@@ -146,16 +147,16 @@ class Search:
             self.model = self.judge.dissolved(self.model, part)
 
     def _absorb(self, part: Part) -> None:
-        """A part that replaces matter much like its own may be a patch for a flaw in its host.
-
-        Parallel muons do not measure density, so to them any two are alike.
-        """
+        """A part that replaces matter may be a patch for a flaw in the fit of its host."""
         for host in self.model.found[: self.model.found.index(part)]:
-            ratios = Model((host,)).density_at(part.points) / (part.density or 1e-9)
-            alike = np.inf if self.judge.muons.parallel else _ALIKE
-            if np.mean((ratios > 1 / alike) & (ratios < alike)) > 0.25:
+            if np.mean(Model((host,)).density_at(part.points) > 0) > 0.25:
                 self._try("absorb", [host, part], moves.absorbed(host, part))
                 return
+
+    def _blend(self, part: Part) -> None:
+        """A wall much like its fill may be a patch too."""
+        if part.fill and part.density and 1 / _ALIKE < part.fill / part.density < _ALIKE:
+            self.model = self.judge.simplified(self.model, [part], moves.unlined(part))
 
     def _withdraw(self, part: Part) -> None:
         """A fit can be caught with a part in a lid, whose missing matter it then makes up."""
