@@ -23,6 +23,7 @@ DRAWS = 200
 _LOOSE = 0.08  # in ln(density): with a larger error, a Gaussian is not trusted
 _WEAK = 600.0  # nats: a part that shows by less may be of another shape
 _RULED_OUT = 4.5  # nats above the best
+_STALLED = 2.0  # nats
 _MOST_NODES, _WIDEST_STEP = 6, 0.5  # on each side of the peak; in ln(density)
 _HIDDEN = 0.5  # strides: an error this large in a place or size is checked
 _BETWEEN = 8  # densities between two nodes
@@ -139,7 +140,7 @@ def _draws_of(
     return own[len(own) // 2].model, draws
 
 
-def _profile(sample: Sample, top: Fit, free: Coordinates) -> list[_Slice]:
+def _profile(sample: Sample, top: Fit, free: Coordinates, restarts: int = 2) -> list[_Slice]:
     """Slices whose shares add up to about the peak's, however wide it is."""
     column = free.column(free.places[0], DENSITY)
     covariance = _covariance(sample, top.model, free)
@@ -153,6 +154,11 @@ def _profile(sample: Sample, top: Fit, free: Coordinates) -> list[_Slice]:
             nodes[node] = fit(sample, start, free, 4, FINAL.tolerance, held=column)
             if nodes[node].cost > min(each.cost for each in nodes.values()) + _RULED_OUT:
                 break
+    best = min(nodes.values(), key=lambda each: each.cost)
+    if restarts and best.cost < top.cost - _STALLED:
+        # The peak had stalled. What this node gained in shape would count for its density.
+        top = fit(sample, best.model, free, FINAL.steps, FINAL.tolerance)
+        return _profile(sample, top, free, restarts - 1)
     known = sorted(nodes)
     places = np.arange(known[0], known[-1], 1 / _BETWEEN)
     costs = np.interp(places, known, [nodes[node].cost for node in known])
