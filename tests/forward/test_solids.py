@@ -69,14 +69,14 @@ def stepped(route, bodies, matter, lanes):
     return [STEP * (values[..., n // 4] * z ** (n % 4)).sum(axis=0) for n in range(6)]
 
 
+def random_case(random):
+    return random_routes(random), overlapping(random), random.uniform(0, 1, (4, 2))
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_sums_match_small_steps(seed):
     random = np.random.default_rng(seed)
-    routes, bodies, matter = (
-        random_routes(random),
-        overlapping(random),
-        random.uniform(0, 1, (4, 2)),
-    )
+    routes, bodies, matter = random_case(random)
     sums = solids.forward(routes, solids.solids_of(bodies, matter, (0, 0, 0), GAP))[0]
     for name, expected in zip(
         SUM_FIELDS, stepped(routes[0], bodies, matter, slice(40)), strict=True
@@ -107,11 +107,7 @@ def test_solids_that_share_a_face_add_up(order):
 @pytest.mark.parametrize("seed", range(3))
 def test_each_muons_slopes_are_those_of_its_sums(seed):
     random = np.random.default_rng(seed)
-    routes, bodies, matter = (
-        random_routes(random),
-        overlapping(random),
-        random.uniform(0, 1, (4, 2)),
-    )
+    routes, bodies, matter = random_case(random)
     weights = np.zeros((1, len(SHIFTS)), SUMS)
     for name, size in zip(SUM_FIELDS, (1, 0.02, 3e-4, 3e-6, 1, 0.01), strict=True):
         weights[name] = random.uniform(0, size, weights[name].shape)
