@@ -2,8 +2,15 @@
 
 from pathlib import Path
 
+from muonsight.forward import view
+from muonsight.forward.site import Site
+
 DATA = Path(__file__).parent / "data"
 PLANES = [450, 350, 250, -250, -350, -450]
+
+
+def view_of(run):
+    return view.view_of(run, Site.of_run(run).rig)
 
 
 def box(material, size, center=(0, 0, 0), **more):

@@ -18,6 +18,7 @@ STAGES = [
     "forward",
     "imaging",
     "objects",
+    "screening",
     "identification",
     "report",
     "workflows",

@@ -13,6 +13,8 @@ _HOMES = {
     "load_scene": "scene.files",
     "save_scene": "scene.files",
     "analyze": "workflows.analysis",
+    "screen": "workflows.screening",
+    "verify": "workflows.screening",
     "calibrate": "workflows.calibration",
     "demo": "workflows.demo",
     "read_hits": "hits.reading",
@@ -63,6 +65,8 @@ if TYPE_CHECKING:
     from muonsight.workflows.inspection import inspect as inspect
     from muonsight.workflows.paths import paths as paths
     from muonsight.workflows.planning import plan as plan
+    from muonsight.workflows.screening import screen as screen
+    from muonsight.workflows.screening import verify as verify
 
 
 def __getattr__(name: str) -> Any:

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
+from scenes import view_of
 
 import muonsight
 from muonsight.cli import main
 from muonsight.forward import cluster_blocks
 from muonsight.forward.bends import bend
-from muonsight.forward.view import view_of
 from muonsight.imaging.classic import mlsd
 from muonsight.imaging.cluster_term import data_term
 from muonsight.imaging.map.schedule import fit_lattice

@@ -1,16 +1,18 @@
 """The likelihood against a slow one, and its derivatives against its own cost."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from scenes import box, rig
+from scenes import box, rig, view_of
 from scipy.stats import multivariate_normal
 
 from muonsight import material, simulate
 from muonsight.forward import mixture, voxels
 from muonsight.forward.lattice import lattice_for
 from muonsight.forward.likelihood import judge
+from muonsight.forward.site import Site
 from muonsight.forward.sums import SUM_FIELDS
-from muonsight.forward.view import view_of
 from muonsight.imaging.data_term import DataTerm
 from muonsight.physics.moments import even_moments, shape_of
 from muonsight.physics.scattering import cross_section, typical_variance
@@ -21,17 +23,21 @@ from muonsight.runtime.threads import Team
 LAG = 9.0
 
 
-@pytest.fixture(scope="module", params=["p", "none", "bins"])
+@pytest.fixture(scope="module", params=["p", "none", "bins", "electrons and kinks"])
 def fit(request):
     """Muons behind a known plate, and an image with light, heavy and porous matter in it."""
     edges = {"momentum_edges": [1000, 4000]} if request.param == "bins" else {}
+    soft = request.param == "electrons and kinks"
+    edges |= {"material": "glass"} if soft else {}
     plate = box("Fe", [500, 500, 10], (0, 0, 150), known=True)
-    scene = rig(plate, box("Pb", [160, 160, 80]), detector=edges)
+    scene = rig(plate, box("Pb", [160, 160, 80]), detector=edges, source={"electrons": 0.5 * soft})
     hits = simulate(scene, muons=20_000)
-    run = Run(hits.drop("p") if request.param == "none" else hits, scene)
+    run = Run(hits.drop("p") if request.param == "none" or soft else hits, scene)
     lattice = lattice_for(run.scene.region)
     density = np.exp(np.random.default_rng(0).uniform(-1, 5.8, lattice.shape)).astype("f4")
-    return view_of(run), lattice, density
+    site = replace(Site.of_run(run), electrons=0.5 * soft, fading=0.2)
+    site = replace(site, planes=1.5 * site.planes, floor=0.1, floor_height=-200)
+    return replace(view_of(run), rig=site.rig), lattice, density / (8 if soft else 1)
 
 
 def test_each_muons_slopes_are_those_of_its_cost(fit):

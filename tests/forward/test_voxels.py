@@ -30,7 +30,9 @@ def random_paths(seed, count=LANES, slope=0.5):
         "middle": 0,
     }
     columns = {name: random.uniform(-width, width, count) for name, width in widths.items()}
-    return to_blocks(columns | {"width": np.full(count, 100.0)})
+    return to_blocks(
+        columns | {key: np.full(count, 100.0) for key in ("width", "thickness", "loss")}
+    )
 
 
 def project(blocks, density):

@@ -133,6 +133,7 @@ def test_the_kernel_is_a_mixture_of_gaussians(length, centre, blur, seed):
             column(0.002, 0, 40),
             column(0)[0],
             column(3000)[0],
+            np.zeros(1, bool),
             np.zeros(1, int),
         )
 

@@ -9,7 +9,8 @@ from muonsight.runtime.threads import Team
 
 def denoised(noisy, weight, threads, steps):
     """Descend on ½(√λ − noisy)², whose answer without a prior is `noisy` itself."""
-    fit = Descent(np.full(noisy.shape, 2.0), edge_prior(noisy.shape, 6.0), 0.02)
+    fit = Descent(np.full(noisy.shape, 2.0), None, edge_prior(noisy.shape), 0.02)
+    fit.prior.noise[:] = 1
     with Team(threads) as team:
         for rate in np.geomspace(0.25, 0.01, steps):
             slopes = (fit.image - noisy) / (2 * fit.image + 0.04)
@@ -17,7 +18,7 @@ def denoised(noisy, weight, threads, steps):
             def gradient(layers, out, slopes=slopes):
                 out[layers.start : layers.stop] += slopes[layers.start : layers.stop]
 
-            fit.step(Gradient(gradient, 0.0, None), rate, (weight,) * 3, team)
+            fit.step(Gradient(gradient, 0.0, None), rate, (weight,) * 3, 1.0, team)
     return fit.image
 
 

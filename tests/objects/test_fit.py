@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenes import box, rig
+from scenes import box, rig, view_of
 
 from muonsight import simulate
 from muonsight.forward.routes import curve_routes
 from muonsight.forward.shifts import PENTAGON
-from muonsight.forward.view import view_of
 from muonsight.geometry.poses import axes_of
 from muonsight.objects.coordinates import Coordinates
 from muonsight.objects.parts import Model, Part
@@ -34,7 +33,7 @@ MODEL = Model(
     ),
     lag=5,
     noise=1.2,
-    haze=(0.5, 5, 5),
+    haze=(0.5, 5, 5, 0.7, 2),
 )
 
 

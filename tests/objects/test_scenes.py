@@ -125,7 +125,7 @@ def test_a_steel_table_below_the_volume_leaves_iron_as_iron(empty_run):
     background = simulate(rig(table), hours=3, seed=1).drop("p") if empty_run else None
     analysis = analyze(simulate(rig(cube, table), hours=3).drop("p"), rig(), background=background)
     assert_is(*analysis.objects, cube, within=3)
-    assert ("outside the volume" in str(analysis)) != empty_run
+    assert "below the volume" in str(analysis)
 
 
 def test_a_parallel_beam_names_nothing():

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from muonsight import material
 from muonsight.physics import spectra
 from muonsight.physics.energy_loss import FAST_MUON, stopping_power
+from muonsight.physics.gauges import Bins
 from muonsight.physics.kinematics import kinetic_energy
-from muonsight.physics.scale_mixture import WEIGHTS, spectrum_mixture
+from muonsight.physics.scale_mixture import WEIGHTS, Scales
 from muonsight.physics.scattering import core_variance
 from muonsight.physics.typical_matter import loss_rate
 from muonsight.runtime import fastmath
@@ -58,7 +59,7 @@ def test_a_cos_squared_flux_on_a_flat_plane_has_a_mean_cosine_of_0_8():
 
 
 def test_a_momentum_bin_confines_the_mixture():
-    scales = 2.0 ** spectrum_mixture(spectra.cry(), [2000.0, 4000.0]).octaves
+    scales = 2.0 ** Scales(spectra.cry()).mixture(Bins((2000.0, 4000.0))).octaves
     middle_bin_upright = scales[len(scales) * 2 // 3 - 1, 0]
     assert 4000**-2 < np.exp(WEIGHTS @ np.log(middle_bin_upright)) < 2000**-2
     assert 4000**-2 < middle_bin_upright[2] < middle_bin_upright[6] < 2000**-2

@@ -80,7 +80,7 @@ def test_the_command_ranks_designs_and_flags_materials_that_are_too_alike(tmp_pa
 
 def test_spacing_keeps_the_inner_planes_and_the_planes_order():
     scene = muonsight.load_scene({"detector": DETECTOR | {"planes": [-200, 500, 200, -230, 210]}})
-    (design,) = designs(scene, [0.5], [40], [3])
+    (design,) = designs(scene, [0.5], [40], [3], [])
     assert design.scene.detector.planes == (-200, 280, 200, -240, 240)
     assert design.name == "0.5 mm resolution, planes 40 mm apart, 3 momentum bins"
 

@@ -87,7 +87,7 @@ def test_an_unknown_spectrum_widens_the_errors_and_the_claim():
     volume = scene.volume.model_copy(update={"center": (-100, 0, 0), "size": (160, 180, 200)})
     (found,) = analyze(
         hits.drop("p", strict=False),
-        scene.model_copy(update={"volume": volume, "source": Source()}),
+        scene.model_copy(update={"volume": volume, "source": Source(), "objects": ()}),
     ).objects
     assert found["radiation_length_error"] / found["radiation_length"] == pytest.approx(
         0.21, abs=0.01

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Sequence
 
 from muonsight import __version__
-from muonsight.cli import analysis, images, materials, rig, simulation, studies
+from muonsight.cli import analysis, images, materials, rig, screening, simulation, studies
 from muonsight.cli.console import console_feedback
 from muonsight.runtime.errors import InputError
 
-_COMMAND_MODULES = (analysis, images, materials, simulation, rig, studies)
+_COMMAND_MODULES = (analysis, screening, images, materials, simulation, rig, studies)
 _OUT_OF_MEMORY = (
     "out of memory. Use a larger `voxel`, a smaller [volume] or fewer muons, or give the job more."
 )
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _tune_process()
     try:
         with console_feedback():
-            options.run(options)
+            code = options.run(options)
     except InputError as error:
         return _fail(str(error))
     except BrokenPipeError:
@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _fail("interrupted. Earlier outputs are untouched.")
         return 130
-    return 0
+    return code or 0
 
 
 def _tune_process() -> None:

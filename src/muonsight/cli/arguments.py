@@ -9,7 +9,7 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def command(
-    commands: Commands, run: Callable[[argparse.Namespace], None]
+    commands: Commands, run: Callable[[argparse.Namespace], int | None]
 ) -> argparse.ArgumentParser:
     """Add a command that is named after `run` and described by its docstring."""
     text = run.__doc__ or ""

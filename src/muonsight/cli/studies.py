@@ -18,7 +18,7 @@ def show(options: Namespace) -> None:
 def plan(options: Namespace) -> None:
     """Say how long it takes to detect an object, or to tell it from other materials.
 
-    Every combination of the resolutions, spacings and momentum bins is tried as a design.
+    Every combination of the resolutions, spacings, momentum bins and spectrometers is a design.
     """
     result = muonsight.plan(
         options.scene,
@@ -28,6 +28,7 @@ def plan(options: Namespace) -> None:
         resolutions=options.resolutions,
         spacings=options.spacings,
         momentum_bins=options.momentum_bins,
+        spectrometers=options.spectrometers,
         muons=options.muons,
         seed=options.seed,
         output=options.output,
@@ -64,6 +65,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--resolutions", type=lengths, help="in mm", **listed)
     parser.add_argument("--spacings", type=lengths, help="mm between one side's planes", **listed)
     parser.add_argument("--momentum-bins", type=bins, help="0, a number, or exact", **listed)
+    parser.add_argument("--spectrometers", type=lengths, help="mm of iron; 0 for none", **listed)
     parser.add_argument(
         "--muons", type=count, default=100_000, help="to simulate for each material"
     )

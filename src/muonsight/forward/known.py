@@ -64,6 +64,14 @@ def _add_part(part: np.ndarray, table: np.ndarray, blocks: np.ndarray) -> None:
             muons.thickness[i] += sums.zeroth[i]
 
 
+def known_core(scene: Scene) -> np.ndarray:
+    """1/X0 in 1/m in the voxels that a known object fills, and 0 in the others."""
+    solids = scene.known_objects
+    densities = np.array([MM_PER_M / solid.matter.radiation_length for solid in solids])
+    mean, square = (voxel_means(solids, densities**n, scene.region, _SAMPLES // 2) for n in (1, 2))
+    return np.where(square < 1.01 * mean**2, mean, 0)
+
+
 def known_image(scene: Scene) -> np.ndarray:
     """The mean 1/X0, in 1/m, of the known objects and the air in each voxel."""
     solids = scene.known_objects

@@ -17,6 +17,7 @@ from muonsight.runtime.compiled import formula
 from muonsight.runtime.feedback import log
 
 PRICE = 2.0  # nats per mm: a lag that the muons cannot tell from depth is taken to be none
+LONGEST = 40.0  # mm: no simulation takes longer steps
 _NOTABLE = 7.0  # mm
 
 

@@ -38,6 +38,12 @@ class Lattice(NamedTuple):
         """The part of an array that lies in the volume, indexed (x, y, z)."""
         return cells[self.rim_layers : -self.rim_layers, 1:-1, 1:-1].transpose(1, 2, 0)
 
+    def filled(self, voxels: np.ndarray) -> np.ndarray:
+        """An array on the lattice from one of the volume's voxels. The rim is left empty."""
+        cells = np.zeros(self.shape, f32)
+        self.inside(cells)[:] = voxels.repeat(self.split, 0).repeat(self.split, 1)
+        return cells
+
     def voxel_means(self, cells: np.ndarray) -> np.ndarray:
         """An array averaged over each voxel of the volume, indexed (x, y, z)."""
         inside, split = self.inside(cells), self.split

@@ -1,87 +1,66 @@
 """The likelihood of each muon's deflection, given the sums along its path, and its derivatives.
 
-The sums, with those of the muon's fixed background, give the matrix M of `mixture`. The density is
-that of the scale mixture, in which the slower nodes scatter lower down, divided by the chance that
-the muon was recorded. Each step on the way has an adjoint, and `_slopes` runs them backwards.
+The density is that of the mixture which `expectation` describes, divided by the chance that the
+muon was recorded. Each step on the way has an adjoint, and `_slopes` runs them backwards.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
 
 from muonsight.forward.acceptance import LEAST_ACCEPTANCE, acceptance
+from muonsight.forward.expectation import (
+    ELECTRON_NODES,
+    ELECTRON_OCTAVES,
+    EXPECTATION,
+    Rig,
+    at_last_plane,
+    background,
+    electron_node,
+    expect,
+    kicks,
+    muon_node,
+    noise_of,
+    slanted,
+)
 from muonsight.forward.lag import lagged, lagged_back
 from muonsight.forward.mixture import gaussian, polynomials, stray_density
 from muonsight.forward.sums import SUM_FIELDS, moments_in
+from muonsight.physics.electrons import ENERGIES
 from muonsight.physics.moments import (
     Matrix,
-    Shape,
-    carried,
     carried_back,
     mixed_rates,
     moments_back,
-    moments_of,
     plus,
     shape_back,
-    shape_of,
 )
-from muonsight.physics.scale_mixture import NODES, WEIGHTS, Mixture, known_energy, loss_level
+from muonsight.physics.scale_mixture import NODES, WEIGHTS
 from muonsight.physics.slowing import slowed, slowed_back
-from muonsight.physics.strength import root_strength
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.runtime.fastmath import exp2, log2
 from muonsight.tracking.curves import LANES, NOWHERE, Block, block_type, incoming_at
 
 # A muon's negative log-likelihood, and its slopes in the lag, ln(noise) and each sum. Then sM, the
-# covariance of its scattering at the typical scale that would explain it, and its chance of being a
-# stray.
+# covariance of its scattering at the typical scale that would explain it.
 _SCATTER = ("scatter_0", "scatter_1", "scatter_2")
-JUDGEMENT = block_type(["cost", "lag", "noise", *SUM_FIELDS, *_SCATTER, "stray"])
+JUDGEMENT = block_type(["cost", "lag", "noise", *SUM_FIELDS, *_SCATTER])
 
 MODEL_ERROR = 0.025  # of the variance of a whole path's scattering, against Geant4: one sigma
 
 _LN_2 = f32(math.log(2))
 _WORK = {
-    "the path": "secant thickness lost",
-    "√strength, and its slopes in their logarithms": "bracket by_thickness by_loss",
-    "the scales": "share per_loss factor factor_slope",
-    "how far slowing sinks the matter": "sink sink_slope sunk",
-    "M, and the polynomials of `mixture`": "m0 m1 m2 unit d0 d1 q0 q1",
+    "the polynomials of `mixture`": "unit d0 d1 q0 q1",
     "what those gain in nodes that sink deeper": "d_linear d_square q_linear q_square",
     "the aim at the last plane, and its variance": "west east south north spread blur",
-    "sums over nodes, of the density": "stray density mean rise by_noise",
+    "sums over nodes, of the density": "density mean rise by_noise",
     "of its slope in M, which is a adj E + b adj M + c adj seen": "a a1 a2 b c c1 c2",
-    "and of the acceptance": "kept widening kept_rise kept_noise",
+    "of the acceptance": "kept widening kept_rise kept_noise",
+    "one electron node": "weight thinning",
+    "and of the electrons' part in both": "soft kept_soft",
 }
-_SCRATCH = np.dtype(
-    [
-        *block_type(" ".join(_WORK.values()).split()).descr,
-        ("level", "u4", (LANES,)),
-        ("octaves", "f4", (2, NODES, LANES)),
-    ]
-)
-
-
-class Rig(NamedTuple):
-    """What the likelihood needs besides the muons. Lengths are from the volume's centre."""
-
-    mixture: Mixture
-    strength_table: np.ndarray
-    last_plane: f32
-    low_x: f32
-    low_y: f32
-    high_x: f32
-    high_y: f32
-    height: f32  # of the volume
-    strays: f32  # for each muon
-    noise: f32  # a factor on the variance of the track fits
-
-
-@inline
-def _noise(muons: Block, rig: Rig, i: int) -> Matrix:
-    return muons.noise_0[i] * rig.noise, muons.noise_1[i] * rig.noise, muons.noise_2[i] * rig.noise
+_SCRATCH = np.dtype([*block_type(" ".join(_WORK.values()).split()).descr, *EXPECTATION.descr])
 
 
 @inline
@@ -90,78 +69,20 @@ def _seen(muons: Block, i: int) -> Matrix:
 
 
 @inline
-def _slanted(matrix: Matrix, secant: f32) -> Matrix:
-    """From sums over height to sums along the path. It is its own adjoint."""
-    return matrix[0] * secant, matrix[1] * secant * secant, matrix[2] * secant * secant * secant
-
-
-@inline
-def _kicks(muons: Block, sums: Block, bracket: f32, i: int) -> tuple[Shape, f32, f32]:
-    """What `slowed` takes, in MeV². The background has one bracket of its own: see `known`."""
-    amount, centre, variance = shape_of(plus(moments_in(muons, i), bracket, moments_in(sums, i)))
-    third = (muons.third[i] + bracket * sums.third[i]) * bracket
-    loss_centre = (muons.loss_first[i] + sums.loss_first[i]) / (muons.loss[i] + sums.loss[i])
-    return (amount * bracket, centre, variance), third, loss_centre
-
-
-@inline
-def _totals(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
-    for i in range(LANES):
-        slope_x = muons.slope_x[i] + muons.kink_x[i] * f32(0.5)
-        slope_y = muons.slope_y[i] + muons.kink_y[i] * f32(0.5)
-        work.secant[i] = secant = math.sqrt(f32(1) + slope_x * slope_x + slope_y * slope_y)
-        work.thickness[i] = (sums.zeroth[i] + muons.thickness[i]) * secant
-        work.lost[i] = (sums.loss[i] + muons.loss[i]) * secant
-    for i in range(LANES):
-        work.bracket[i], work.by_thickness[i], work.by_loss[i] = root_strength(
-            rig.strength_table, work.thickness[i], work.lost[i]
-        )
-
-
-@inline
-def _look_up_scales(muons: Block, mixture: Mixture, work: Block) -> None:
-    """Each muon's nodes at the tabulated losses on either side of its own."""
-    for i in range(LANES):
-        work.level[i], work.share[i], work.per_loss[i] = loss_level(work.lost[i])
-    for i in range(LANES):
-        group, level = np.uint32(0 if mixture.exact else np.int32(muons.label[i])), work.level[i]
-        for node in range(NODES):
-            work.octaves[0, node, i] = mixture.octaves[group, level, node]
-            work.octaves[1, node, i] = mixture.octaves[group, level + np.uint32(1), node]
-        sink, step = mixture.sinks[group, level], mixture.sinks[group, level + np.uint32(1)]
-        work.sink[i] = sink + work.share[i] * (step - sink)
-        work.sink_slope[i] = work.per_loss[i] * (step - sink)
-        work.factor[i] = work.factor_slope[i] = 0
-    if mixture.exact:
-        for i in range(LANES):
-            work.factor[i], work.factor_slope[i], work.sink[i], work.sink_slope[i] = known_energy(
-                muons.label[i], work.lost[i]
-            )
-
-
-@inline
-def _expect(muons: Block, sums: Block, rig: Rig, lag: f32, work: Block) -> None:
-    for i in range(LANES):
-        shape, third, loss_centre = _kicks(muons, sums, work.bracket[i], i)
-        slow = slowed(shape, third, loss_centre, work.sink[i])
-        work.sunk[i] = (shape[1] - slow[1]) * work.secant[i]
-        matter = _slanted(moments_of(lagged(slow, lag)), work.secant[i])
-        work.m0[i], work.m1[i], work.m2[i] = matter
+def _begin(muons: Block, rig: Rig, work: Block) -> None:
     for i in range(LANES):
         matter, seen = (work.m0[i], work.m1[i], work.m2[i]), _seen(muons, i)
-        work.unit[i], terms = polynomials(matter, _noise(muons, rig, i), seen)
+        noise = noise_of(muons, rig, i)
+        work.unit[i], terms = polynomials(matter, noise, seen)
         work.d0[i], work.d1[i], work.q0[i], work.q1[i] = terms
-        step, (d_linear, d_square) = (
-            work.sunk[i] / work.unit[i],
-            mixed_rates(_noise(muons, rig, i), matter),
-        )
+        step, (d_linear, d_square) = work.sunk[i] / work.unit[i], mixed_rates(noise, matter)
         q_linear, q_square = mixed_rates(seen, matter)
         work.d_linear[i], work.d_square[i] = d_linear * step, d_square * step * work.sunk[i]
         work.q_linear[i], work.q_square[i] = q_linear * step, q_square * step * work.sunk[i]
     for i in range(LANES):
         work.a1[i] = work.a2[i] = work.c1[i] = work.c2[i] = 0
-        work.by_noise[i] = work.kept_noise[i] = 0
-        work.density[i] = work.stray[i] = rig.strays * stray_density(_seen(muons, i)) * work.unit[i]
+        work.by_noise[i] = work.kept_noise[i] = work.soft[i] = work.kept_soft[i] = 0
+        work.density[i] = rig.strays * stray_density(_seen(muons, i)) * work.unit[i]
         work.mean[i] = work.density[i] * (work.octaves[0, NODES - 1, i] + work.factor[i])
         work.a[i] = work.b[i] = work.c[i] = work.rise[i] = 0
 
@@ -175,46 +96,66 @@ def _aim(muons: Block, rig: Rig, work: Block) -> None:
         per_y = f32(1) / math.sqrt(f32(1) + muons.slope_y[i] * muons.slope_y[i])
         work.west[i], work.east[i] = (x - rig.low_x) * per_x, (rig.high_x - x) * per_x
         work.south[i], work.north[i] = (y - rig.low_y) * per_y, (rig.high_y - y) * per_y
-        lever = -rig.last_plane * work.secant[i]
-        work.spread[i] = carried((work.m0[i], work.m1[i], work.m2[i]), lever)[2]
-        work.blur[i] = carried(_noise(muons, rig, i), lever)[2]
-        work.kept[i], work.widening[i], work.kept_rise[i] = LEAST_ACCEPTANCE, 0, 0
+        matter = work.m0[i], work.m1[i], work.m2[i]
+        work.spread[i] = at_last_plane(matter, rig, work.secant[i]) + rig.beyond
+        work.blur[i] = at_last_plane(noise_of(muons, rig, i), rig, work.secant[i])
+        work.kept[i], work.widening[i], work.kept_rise[i] = LEAST_ACCEPTANCE + rig.strays, 0, 0
 
 
 @inline
-def _add_node(work: Block, node: int, weight: f32, deeper: f32) -> None:
-    """Add one Gaussian's density and acceptance, and the sums that their slopes are made of."""
-    for i in range(LANES):
-        step = work.octaves[1, node, i] - work.octaves[0, node, i]
-        octave = work.octaves[0, node, i] + work.share[i] * step + work.factor[i]
-        s, growth = exp2(octave), (step * work.per_loss[i] + work.factor_slope[i]) * _LN_2
-        d1 = work.d1[i] + deeper * (work.d_linear[i] + deeper * work.d_square[i])
-        q1 = work.q1[i] + deeper * (work.q_linear[i] + deeper * work.q_square[i])
-        density, slope, gain, half_chi2 = gaussian(s, (work.d0[i], d1, work.q0[i], q1))
-        density *= weight
-        work.density[i] += density
-        work.mean[i] += density * octave
-        work.by_noise[i] += density * (f32(2) - half_chi2 + slope)
-        work.rise[i] += density * slope * growth
-        a, c = density * gain * (f32(1) - half_chi2), density * gain * f32(0.5)
-        work.a[i], work.a1[i], work.a2[i] = (
-            work.a[i] + a,
-            work.a1[i] + a * deeper,
-            work.a2[i] + a * deeper * deeper,
-        )
-        work.c[i], work.c1[i], work.c2[i] = (
-            work.c[i] + c,
-            work.c1[i] + c * deeper,
-            work.c2[i] + c * deeper * deeper,
-        )
-        work.b[i] += a * s
+def _add_gaussian(
+    work: Block, i: int, weight: f32, octave: f32, growth: f32, deeper: f32
+) -> tuple[f32, f32]:
+    """Add one's density and acceptance, which it returns, and the sums that make their slopes.
 
-        margins = work.west[i], work.east[i], work.south[i], work.north[i]
-        kept, widening = acceptance(margins, work.blur[i] + s * work.spread[i])
-        work.kept[i] += weight * kept
-        work.kept_noise[i] += weight * widening
-        work.widening[i] += weight * widening * s
-        work.kept_rise[i] += weight * widening * s * growth
+    `growth` is the slope of ln(scale) in ln(loss).
+    """
+    s = exp2(octave)
+    d1 = work.d1[i] + deeper * (work.d_linear[i] + deeper * work.d_square[i])
+    q1 = work.q1[i] + deeper * (work.q_linear[i] + deeper * work.q_square[i])
+    density, slope, gain, half_chi2 = gaussian(s, (work.d0[i], d1, work.q0[i], q1))
+    density *= weight
+    work.density[i] += density
+    work.mean[i] += density * octave
+    work.by_noise[i] += density * (f32(2) - half_chi2 + slope)
+    work.rise[i] += density * slope * growth
+    a, c = density * gain * (f32(1) - half_chi2), density * gain * f32(0.5)
+    work.a[i] += a
+    work.a1[i] += a * deeper
+    work.a2[i] += a * deeper * deeper
+    work.b[i] += a * s
+    work.c[i] += c
+    work.c1[i] += c * deeper
+    work.c2[i] += c * deeper * deeper
+
+    margins = work.west[i], work.east[i], work.south[i], work.north[i]
+    kept, widening = acceptance(margins, work.blur[i] + s * work.spread[i])
+    work.kept[i] += weight * kept
+    work.kept_noise[i] += weight * widening
+    work.widening[i] += weight * widening * s
+    work.kept_rise[i] += weight * widening * s * growth * work.spread[i]
+    return density, weight * kept
+
+
+@inline
+def _add_muons(work: Block, node: int, weight: f32, deeper: f32) -> None:
+    for i in range(LANES):
+        octave, slope = muon_node(work, node, i)
+        _add_gaussian(work, i, weight, octave, slope * _LN_2, deeper)
+
+
+@inline
+def _add_electrons(work: Block, rig: Rig, node: int) -> None:
+    energy, octave, fading = ENERGIES[node], ELECTRON_OCTAVES[node], rig.fading
+    for i in range(LANES):
+        work.weight[i], work.thinning[i] = electron_node(work, node, energy, fading, i)
+    for i in range(LANES):
+        weight, slope = work.weight[i], work.thinning[i]
+        density, kept = _add_gaussian(work, i, weight, octave, f32(0), f32(0))
+        work.soft[i] += density
+        work.kept_soft[i] += kept
+        work.rise[i] += density * slope
+        work.kept_rise[i] += kept * slope
 
 
 @inline
@@ -240,14 +181,14 @@ def _conclude(muons: Block, rig: Rig, work: Block, out: Block) -> None:
         ratio = work.kept[i] * work.unit[i] / work.density[i]
         out.cost[i] = real * log2(ratio) * _LN_2
         out.noise[i] = work.by_noise[i] * per_density + work.kept_noise[i] * work.blur[i] * per_kept
-        out.stray[i] = work.stray[i] * per_density
+        work.soft[i] = work.soft[i] * per_density - work.kept_soft[i] * per_kept
         mean = exp2(work.mean[i] / work.density[i])
         m0, m1, m2 = work.m0[i], work.m1[i], work.m2[i]
         out.scatter_0[i], out.scatter_1[i], out.scatter_2[i] = mean * m0, mean * m1, mean * m2
 
         share, matter, sunk = per_density / work.unit[i], (m0, m1, m2), work.sunk[i]
         noise, by_noise = _over_nodes(
-            _noise(muons, rig, i), matter, sunk, work.a[i], work.a1[i], work.a2[i]
+            noise_of(muons, rig, i), matter, sunk, work.a[i], work.a1[i], work.a2[i]
         )
         seen, by_seen = _over_nodes(
             _seen(muons, i), matter, sunk, work.c[i], work.c1[i], work.c2[i]
@@ -259,17 +200,17 @@ def _conclude(muons: Block, rig: Rig, work: Block, out: Block) -> None:
         out.first[i] = escape[1] - f32(2) * share * total[1]
         out.second[i] = escape[2] + share * total[0]
         out.third[i] = share * (by_noise + by_seen)
-        out.loss[i] = work.kept_rise[i] * work.spread[i] * per_kept - work.rise[i] * per_density
+        out.loss[i] = work.kept_rise[i] * per_kept - work.rise[i] * per_density
 
 
 @inline
-def _slopes(muons: Block, sums: Block, lag: f32, work: Block, out: Block) -> None:
+def _slopes(muons: Block, sums: Block, rig: Rig, lag: f32, work: Block, out: Block) -> None:
     """Carry the slopes of `_conclude` back to the sums and the lag."""
     for i in range(LANES):
         bracket, secant, sink = work.bracket[i], work.secant[i], work.sink[i]
-        shape, third, loss_centre = _kicks(muons, sums, bracket, i)
+        shape, third, loss_centre = kicks(muons, sums, rig, bracket, i)
         slow = slowed(shape, third, loss_centre, sink)
-        slopes = moments_back(lagged(slow, lag), _slanted(moments_in(out, i), secant))
+        slopes = moments_back(lagged(slow, lag), slanted(moments_in(out, i), secant))
         slopes, out.lag[i] = lagged_back(slow, lag, slopes)
         by_sunk = (f32(0), out.third[i] * secant, f32(0))
         slopes, by_third, by_centre, by_sink = slowed_back(
@@ -277,10 +218,12 @@ def _slopes(muons: Block, sums: Block, lag: f32, work: Block, out: Block) -> Non
         )
         slopes = shape_back(shape, plus(slopes, f32(1), by_sunk))
 
-        rise = plus(moments_in(muons, i), bracket + bracket, moments_in(sums, i))
+        fixed, fixed_third = background(muons, rig, i)
+        rise = plus(fixed, bracket + bracket, moments_in(sums, i))
         by_bracket = slopes[0] * rise[0] + slopes[1] * rise[1] + slopes[2] * rise[2]
-        by_bracket += by_third * (muons.third[i] + (bracket + bracket) * sums.third[i])
+        by_bracket += by_third * (fixed_third + (bracket + bracket) * sums.third[i])
         by_thickness = by_bracket * work.by_thickness[i] * secant / work.thickness[i]
+        by_thickness += work.soft[i] * rig.fading * secant
         by_loss = out.loss[i] + by_sink * work.sink_slope[i] + by_bracket * work.by_loss[i]
         strength, per_loss = bracket * bracket, secant / work.lost[i]
         out.zeroth[i], out.first[i] = slopes[0] * strength + by_thickness, slopes[1] * strength
@@ -302,14 +245,15 @@ def _judge(
     work = scratch[0]
     for slot in range(len(chosen)):
         muons = blocks[chosen[slot]]
-        _totals(muons, sums[slot], rig, work)
-        _look_up_scales(muons, rig.mixture, work)
-        _expect(muons, sums[slot], rig, lag, work)
+        expect(muons, sums[slot], rig, lag, work)
+        _begin(muons, rig, work)
         _aim(muons, rig, work)
         for node in range(NODES):
-            _add_node(work, node, WEIGHTS[node], rig.mixture.deeper[node])
+            _add_muons(work, node, WEIGHTS[node], rig.mixture.deeper[node])
+        for node in range(ELECTRON_NODES if rig.electrons else 0):
+            _add_electrons(work, rig, node)
         _conclude(muons, rig, work, out[slot])
-        _slopes(muons, sums[slot], lag, work, out[slot])
+        _slopes(muons, sums[slot], rig, lag, work, out[slot])
 
 
 def judge(

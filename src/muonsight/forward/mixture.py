@@ -17,7 +17,7 @@ from muonsight.runtime.fastmath import exp
 LARGEST_CHI2 = 54.0  # over both projections: beyond it a Gaussian has no density
 # A few tracks are made of unrelated hits. That bounds what any one muon can claim.
 FEWEST_STRAYS = 1e-4  # for each muon
-_STRAY_ANGLE, _STRAY_OFFSET = 0.2, 40.0
+STRAY_ANGLE, STRAY_OFFSET = 0.2, 40.0
 
 Polynomials = tuple[f32, f32, f32, f32]
 
@@ -46,5 +46,5 @@ def gaussian(s: f32, terms: Polynomials) -> tuple[f32, f32, f32, f32]:
 @inline
 def stray_density(seen: Matrix) -> Any:
     """A broad Student's t in four dimensions."""
-    spread = f32(1) + seen[0] * f32(_STRAY_ANGLE**-2) + seen[2] * f32(_STRAY_OFFSET**-2)
-    return f32(8 / (_STRAY_ANGLE * _STRAY_OFFSET) ** 2) / (spread * spread * spread)
+    spread = f32(1) + seen[0] * f32(STRAY_ANGLE**-2) + seen[2] * f32(STRAY_OFFSET**-2)
+    return f32(8 / (STRAY_ANGLE * STRAY_OFFSET) ** 2) / (spread * spread * spread)

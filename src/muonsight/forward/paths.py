@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from muonsight.forward import solids, voxels
+from muonsight.forward.expectation import Rig
 from muonsight.forward.known import known_solids, set_background
 from muonsight.forward.lattice import lattice_for
-from muonsight.forward.likelihood import Rig, judge
+from muonsight.forward.likelihood import judge
 from muonsight.forward.posterior import combine
 from muonsight.forward.routes import curve_routes
 from muonsight.forward.sums import SUM_FIELDS
@@ -28,13 +29,14 @@ class PathModel:
     """Paths cross the scene's known objects, and an image of 1/X0 in 1/m if there is one."""
 
     scene: Scene
+    fitted: Scene  # with the planes' matter that `rig` has
     rig: Rig
     density: np.ndarray | None
 
     def most_probable(self, tracks: Tracks, heights: np.ndarray) -> np.ndarray:
         """Position, slope per mm of depth, and their sigmas: (quantity, x or y, muon, height)."""
         scene, origin = self.scene, self.scene.region.center[2]
-        muons = to_blocks(muon_columns(scene, self.rig.mixture, tracks))
+        muons = to_blocks(muon_columns(scene, tracks))
         set_background(muons, scene)
 
         def column(records: np.ndarray, name: str) -> np.ndarray:
@@ -44,7 +46,9 @@ class PathModel:
         judged = judge(muons, np.arange(len(muons)), self.rig, 0.0, whole)
         total = np.array([column(whole, name) for name in SUM_FIELDS[:3]])
         # The variance of the angle for each unit of height summed.
-        scale = column(judged, "scatter_0") / (total[0] + column(muons, "thickness"))
+        scale = column(judged, "scatter_0") / (
+            total[0] + column(muons, "thickness") + self.rig.surplus[-1]
+        )
         slopes = tracks.lines[IN, :, SLOPE].astype(float)
         tilts = (1 + (slopes**2).sum(axis=0)) * (1 + slopes**2)
 
@@ -55,9 +59,11 @@ class PathModel:
             upper = np.array([column(part, name) for name in SUM_FIELDS[:3]])
             sides = []
             for side, own in ((IN, upper), (OUT, total - upper)):
-                empty = gap_moments(scene, height, *sorted([cut, scene.gap[side]], reverse=True))
+                empty = gap_moments(
+                    self.fitted, height, *sorted([cut, scene.gap[side]], reverse=True)
+                )
                 lever = scene.gap[side] - height
-                empty = plus(empty, 1, carried(tracker_scattering(scene, side), lever))
+                empty = plus(empty, 1, carried(tracker_scattering(self.fitted, side), lever))
                 sides.append((plus(carried(own, origin - height), 1, empty), lever))
             start = tracks.at(IN, height).astype(float)
             gaps, kinks = tracks.at(OUT, height) - start, tracks.lines[OUT, :, SLOPE] - slopes

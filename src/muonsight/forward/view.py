@@ -13,14 +13,11 @@ import numpy as np
 
 from muonsight.forward import solids
 from muonsight.forward.cluster_blocks import ClusterBlocks
+from muonsight.forward.expectation import Rig
 from muonsight.forward.known import BACKGROUND_FIELDS, known_solids, set_background
-from muonsight.forward.likelihood import Rig
-from muonsight.forward.mixture import FEWEST_STRAYS
 from muonsight.forward.routes import curve_routes
 from muonsight.geometry.packed import HIGH, LOW
 from muonsight.hits.reading import row_count
-from muonsight.physics.scale_mixture import Mixture
-from muonsight.physics.strength import strength_table
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns
@@ -28,7 +25,7 @@ from muonsight.runtime.threads import ordered_map
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES, NOWHERE, curve_columns, to_blocks
 from muonsight.tracking.deflection import deflections
-from muonsight.tracking.momentum import mixture_for, momentum_labels
+from muonsight.tracking.momentum import momentum_labels
 from muonsight.tracking.tracks import IN, OUT, Tracks
 
 # Perfect tracks would let the fit lean on the faint scattering in air and planes, which no scene
@@ -49,6 +46,13 @@ class View:
         parts = ordered_map(lambda start: work(self.blocks[start : start + _STRETCH]), starts)
         return reduce(np.add, parts)
 
+    def spread(self, muons: int) -> np.ndarray:
+        """A copy of blocks from all over the run, with about so many muons."""
+        return self._fetched(np.arange(0, len(self.blocks), 1 + (self.count - 1) // muons))
+
+    def _fetched(self, chosen: np.ndarray) -> np.ndarray:
+        return self.blocks[chosen]
+
 
 @dataclass(frozen=True)
 class ClusterView(View):
@@ -64,17 +68,26 @@ class ClusterView(View):
             total += sum(replies.answers)
         return np.asarray(total)
 
+    def _fetched(self, chosen: np.ndarray) -> np.ndarray:
+        replies = self.remote.apply(np.copy, chosen)
+        return np.concatenate(replies.answers)[replies.order]
 
-def view_of(run: Run, most: int | None = None) -> View:
+
+def view_of(run: Run, rig: Rig, most: int | None = None) -> View:
     """Keep the muons that cross the volume, up to `most`. The input's batches leave no trace."""
-    rig = rig_of(run.scene, mixture_for(run.momentum, run.scene))
-    read = partial(_read_blocks, run, rig.mixture, most)
+    read = partial(_read_blocks, run, most)
     if run.cluster:
         remote = ClusterBlocks(run.cluster, read)
         (count,) = remote.apply(_muons_in, np.array([len(remote.bends) - 1])).answers
         return ClusterView(remote.bends, LANES * (len(remote.bends) - 1) + count, rig, remote)
     blocks = _joined(read(), (row_count(run.layouts) or 0) // LANES + 1)
     return View(blocks, _muons_in(blocks), rig)
+
+
+def slant_of(blocks: np.ndarray) -> float:
+    """The spread of the muons' slopes."""
+    real = blocks["x"] != NOWHERE
+    return float(np.hypot(blocks["slope_x"][real].std(), blocks["slope_y"][real].std()))
 
 
 def _joined(parts: Iterator[np.ndarray], expected: int) -> np.ndarray:
@@ -93,12 +106,12 @@ def _muons_in(blocks: np.ndarray) -> int:
     return LANES * len(blocks) - int(np.count_nonzero(blocks["x"][-1] == NOWHERE))
 
 
-def _read_blocks(run: Run, mixture: Mixture, most: int | None) -> Iterator[np.ndarray]:
+def _read_blocks(run: Run, most: int | None) -> Iterator[np.ndarray]:
     """Arrays of blocks, in which only the very last block has spare lanes."""
     waiting: Columns = {}
     count = 0
     known = known_solids(run.scene, run.scene.known_objects)
-    for columns in run.map(partial(_with_background, run.scene, mixture, known)):
+    for columns in run.map(partial(_in_volume, run.scene, known)):
         if most is not None:
             columns = {name: values[: most - count] for name, values in columns.items()}
         count += len(columns["x"])
@@ -114,14 +127,7 @@ def _read_blocks(run: Run, mixture: Mixture, most: int | None) -> Iterator[np.nd
     yield to_blocks(waiting)
 
 
-def rig_of(scene: Scene, mixture: Mixture) -> Rig:
-    volume, detector = scene.region, scene.detector
-    corners = (detector.bounds - volume.center[:2]).ravel()
-    lengths = np.r_[min(detector.planes) - volume.center[2], corners, volume.size[2]]
-    return Rig(mixture, strength_table(), *np.r_[lengths, FEWEST_STRAYS, 1].astype(np.float32))
-
-
-def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
+def near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
     """Whether a muon may have crossed the volume, or passed within a voxel of it."""
     low, high = scene.region.bounds
     ends = np.array([tracks.at(side, float(z)) for side in (IN, OUT) for z in (low[2], high[2])])
@@ -129,11 +135,11 @@ def _near_volume(tracks: Tracks, scene: Scene) -> np.ndarray:
     return ((ends.max(axis=0) > low) & (ends.min(axis=0) < high)).all(axis=0)
 
 
-def muon_columns(scene: Scene, mixture: Mixture, tracks: Tracks) -> Columns:
+def muon_columns(scene: Scene, tracks: Tracks) -> Columns:
     """All that the likelihood needs of each muon, with no background yet."""
     volume = scene.region
     # Our own fields go first: Numba warns of a record whose fields begin as another's do.
-    columns = {"label": momentum_labels(tracks, mixture)}
+    columns = {"label": momentum_labels(tracks, scene)}
     columns |= curve_columns(tracks, volume.center, volume.size[2])
     columns |= dict.fromkeys(BACKGROUND_FIELDS, np.zeros(len(tracks), np.float32))
     seen = deflections(tracks, volume.center[2])
@@ -144,11 +150,17 @@ def muon_columns(scene: Scene, mixture: Mixture, tracks: Tracks) -> Columns:
     return columns
 
 
-def _with_background(
-    scene: Scene, mixture: Mixture, known: solids.Solids, tracks: Tracks
-) -> Columns:
-    tracks = tracks[_near_volume(tracks, scene)]
-    columns = muon_columns(scene, mixture, tracks)
+def blocks_of(scene: Scene, tracks: Tracks) -> np.ndarray:
+    """Some muons with their background, wherever they pass."""
+    return to_blocks(_with_background(scene, known_solids(scene, scene.known_objects), tracks))
+
+
+def _in_volume(scene: Scene, known: solids.Solids, tracks: Tracks) -> Columns:
+    return _with_background(scene, known, tracks[near_volume(tracks, scene)])
+
+
+def _with_background(scene: Scene, known: solids.Solids, tracks: Tracks) -> Columns:
+    columns = muon_columns(scene, tracks)
     muons, fixed = to_blocks(columns), None
     if len(known.rows):
         heights = known.rows[:, LOW + 2].min(), known.rows[:, HIGH + 2].max()

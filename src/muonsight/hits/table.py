@@ -82,7 +82,7 @@ class Hits:
 
     @staticmethod
     def join(batches: Sequence["Hits"]) -> "Hits":
-        """The hits of several batches as one, without their momenta."""
+        """The hits of several batches as one, without their momentum bins."""
         firsts = np.cumsum([0, *map(len, batches)])
         crowds = [
             (hits.crowd.muon + first, hits.crowd.plane, hits.crowd.points)
@@ -97,10 +97,12 @@ class Hits:
         )
         crowd = [np.concatenate(part, axis=-1) for part in zip(*crowds, strict=True)]
         slopes = [hits.slopes for hits in batches if hits.slopes is not None]
+        momenta = [hits.momentum for hits in batches if hits.momentum is not None]
         return Hits(
             positions,
             np.ascontiguousarray(heights),
             rows,
+            np.concatenate(momenta) if momenta else None,
             crowd=Crowd(*crowd) if crowd else None,
             slopes=np.concatenate(slopes, axis=-1) if slopes else None,
         )

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from muonsight.hits.formats.source import NoRowsError
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.identification.extras import network_module
 from muonsight.identification.likelihood_model import LikelihoodModel
 from muonsight.identification.model import Model, Verdict
 from muonsight.identification.model_files import load_model, save_model
 from muonsight.identification.momentum_use import check_bins
-from muonsight.identification.scans import Scan, check_size, in_pairs, scans
 from muonsight.identification.specimen import Specimen
+from muonsight.identification.surroundings import as_found
 from muonsight.physics.candidates import checked_names
 from muonsight.rig.run import Run
+from muonsight.rig.scans import Scan, check_size, in_pairs, runs_of, scans
 from muonsight.runtime.errors import InputError, suggestion
 from muonsight.runtime.feedback import log
 from muonsight.runtime.outputs import Output, PathLike
@@ -71,7 +71,7 @@ def train(
         model = trainer.from_scene(specimen, names, momentum, seed, **options)
     else:
         labels = checked_names(hits)
-        runs = {label: _runs(hits[key], scene) for label, key in zip(labels, hits, strict=True)}
+        runs = {label: runs_of(hits[key], scene) for label, key in zip(labels, hits, strict=True)}
         firsts = [files[0] for files in runs.values()]
         specimen = Specimen.of(firsts[0].scene, object)
         momentum = examples.momentum_use_for_runs(firsts, specimen, momentum_bins)
@@ -112,7 +112,7 @@ def adapt(
         )
 
     adapted: Model = source.placed(scene)
-    runs = _runs(hits, adapted.specimen.scene)
+    runs = runs_of(hits, adapted.specimen.scene)
     if isinstance(adapted, LikelihoodModel):
         from muonsight.identification.shield import shield
 
@@ -153,16 +153,17 @@ def identify(
         raise InputError(f"--confidence must be from 0.5 to just under 1, not {confidence}.")
 
     if model is None:
-        runs = _runs(hits, scene)
+        runs = runs_of(hits, scene)
         judge: Model = _from_candidates(runs[0], object, candidates or (), momentum_bins)
     else:
         judge = load_model(model).placed(scene, object)
-        runs = _runs(hits, judge.specimen.scene)
+        runs = runs_of(hits, judge.specimen.scene)
         if momentum_bins not in (None, judge.momentum.bins, judge.momentum.bins or 1):
             raise InputError(
                 f"{_label(model)} uses {judge.momentum}. Leave out --momentum-bins, or train "
                 "another model."
             )
+        judge = _for_site(judge, runs[0], scene)
     log.info(f"Using {judge.momentum}.")
 
     singles = _scans(judge, runs, scan)
@@ -182,19 +183,24 @@ def _from_candidates(run: Run, name: str | None, candidates: Candidates, bins: i
     if name is None:
         raise InputError("name the object whose material is wanted (--object).")
     specimen, names = Specimen.of(run.scene, name), checked_names(candidates)
+    if found := as_found(run, run.scene, name):
+        specimen = Specimen.of(found, name)
     momentum = examples.momentum_use_for_scene(specimen, names, bins, run)
     return likelihood_training.from_scene(specimen, names, momentum)
 
 
-def _runs(hits: HitsLike, scene: Scene) -> list[Run]:
-    """A run for each file, since no scan may span two."""
-    runs = []
-    for file in input_files(hits):
-        try:
-            runs.append(Run(file, scene))
-        except NoRowsError:
-            log.info(f"{file} has no rows, and is skipped.")
-    return runs or [Run(hits, scene)]
+def _for_site(model: Model, run: Run, scene: Scene) -> Model:
+    """A model from the simulator is learnt again if the run shows what its scene left out."""
+    from muonsight.identification import likelihood_training
+
+    if not isinstance(model, LikelihoodModel) or model.labelled or model.coat:
+        return model
+    name, whole = model.specimen.name, run.scene.model_copy(update={"objects": scene.objects})
+    if not (found := as_found(run, whole, name)):
+        return model
+    return likelihood_training.from_scene(
+        Specimen.of(found, name), model.candidates, model.momentum
+    )
 
 
 def _scans(model: Model, runs: Sequence[Run], size: int | None) -> Iterator[Scan]:

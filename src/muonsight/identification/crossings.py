@@ -35,6 +35,7 @@ class Crossings:
     around: np.ndarray  # ∫λ, ∫λt and ∫λt² of the rig and the known objects
     loss: np.ndarray  # MeV lost outside the object
     kinetic: np.ndarray  # MeV: measured, or typical of the muon's momentum class
+    is_leaving: np.ndarray  # whether that is the energy below the object
     cell: np.ndarray  # momentum class × PATH_CLASSES + path class
 
     def __len__(self) -> int:
@@ -82,6 +83,7 @@ def crossings(tracks: Tracks, specimen: Specimen, momentum: MomentumUse) -> Cros
         fixtures + chords.stretch(rig[:, None], lines),
         loss,
         kinetic_energy(momenta).astype(np.float32),
+        np.full(len(tracks), scene.detector.momentum_measured == "below"),
         momentum_class * PATH_CLASSES + path_class,
     )
     # A known object may take the place of all that a muon crosses.

@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from muonsight.identification.crossings import LONG_PATH
-from muonsight.identification.momentum_use import MomentumUse, choose_momentum_use
+from muonsight.identification.momentum_use import MomentumUse, choose_momentum_use, from_kinks
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.candidates import candidate
-from muonsight.physics.materials import Material
+from muonsight.physics.materials import Material, material
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log, quietly
 from muonsight.scene.detector import Detector
+from muonsight.scene.files import with_detector
 from muonsight.scene.hit_format import HitFormat
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.simulation.run import simulate
+from muonsight.tracking.kinks import kinks_tell
 from muonsight.tracking.tracks import Tracks
 
 MOST_LABELLED = 1_000_000  # crossing muons a material; they fix its width to 0.05%
@@ -25,18 +28,26 @@ FEWEST_LABELLED = 200
 _MOMENTUM_SAMPLE = 40_000
 WINDOW = "the window that simulated muons are aimed at"
 # Simulated hits need no alignment or check, and keep their momenta until a model bins them.
-_IDEAL_RIG = {"shifts": None, "rotations": None, "self_check": False, "momentum_edges": ()}
+_IDEAL_RIG = dict.fromkeys(("shifts", "rotations", "tilts")) | {
+    "self_check": False,
+    "momentum_edges": (),
+}
 _RARE = 0.1
 _PILOT, _MOST_ROWS_A_MUON = 10_000, 20
 
 
-def simulated(specimen: Specimen, matter: Material, muons: int, seed: int) -> Tracks:
-    """About so many tracks that point through the object, were it made of `matter`."""
+def simulated(
+    specimen: Specimen, matter: Material, muons: int, seed: int, measured: bool = False
+) -> Tracks:
+    """About so many tracks that point through the object, were it made of `matter`.
+
+    If momentum is `measured`, the slow electrons are dropped, as they are from a user's hits.
+    """
     scene = filled_scene(specimen, matter)
 
     def batch(rows: int, stream: int, through: str = WINDOW) -> Tracks:
         hits = simulate(scene, muons=rows, seed=3 * seed + stream, through=through)
-        return Tracks.join(list(Run(hits, scene).map(specimen.crossing)))
+        return Tracks.join(list(Run(hits, scene, keep_slow=not measured).map(specimen.crossing)))
 
     with quietly():  # notes on simulated hits would read as if they were about the user's
         batches = [pilot := batch(_PILOT, 0)]
@@ -64,8 +75,17 @@ def momentum_use_for_scene(
 ) -> MomentumUse:
     """Bins for the muons recorded behind a middling candidate, and for the hits of `run`."""
     matters = sorted(map(candidate, names), key=lambda matter: matter.radiation_length)
-    momenta = simulated(specimen, matters[len(matters) // 2], _MOMENTUM_SAMPLE, 0).momentum
+    momenta = simulated(specimen, matters[len(matters) // 2], _MOMENTUM_SAMPLE, 0, True).momentum
     return choose_momentum_use(bins, specimen.scene, momenta, run)
+
+
+def with_kinks(momentum: MomentumUse, specimen: Specimen) -> MomentumUse:
+    """In place of no momentum, that which the planes themselves show, if they show any."""
+    if momentum.kind != "none" or not kinks_tell(specimen.scene):
+        return momentum
+    true = with_detector(specimen.scene, momentum_resolution=0.0, momentum_measured="above")
+    tracks = simulated(replace(specimen, scene=true), material("Al"), _MOMENTUM_SAMPLE, 0)
+    return from_kinks(specimen.scene, tracks)
 
 
 def momentum_use_for_runs(runs: Sequence[Run], specimen: Specimen, bins: int | None) -> MomentumUse:

@@ -14,9 +14,9 @@ from muonsight.identification.coat import Coat
 from muonsight.identification.crossings import PATH_CLASSES, Crossings, crossings
 from muonsight.identification.model import Model, Verdict
 from muonsight.identification.response import NODES, Response
-from muonsight.identification.scans import Measured, Scan
 from muonsight.physics.moments import moments_of, shape_of
 from muonsight.rig.run import Run
+from muonsight.rig.scans import Measured, Scan
 from muonsight.tracking.momentum import scale_error
 from muonsight.tracking.tracks import Tracks
 
@@ -52,7 +52,7 @@ class LikelihoodModel(Model):
     @cached_property
     def doubts(self) -> np.ndarray:
         """`tolerances`, with the error that the scene admits in its spectrum."""
-        spectrum = scale_error(self.specimen.scene, self.momentum.kind, self.momentum.edges)
+        spectrum = scale_error(self.specimen.scene, self.momentum.measured, self.momentum.edges)
         return np.hypot(self.tolerances, 0.0 if self.labelled else spectrum)
 
     def suited_to(self, run: Run) -> Self:

@@ -13,6 +13,7 @@ from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.response import Response
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.candidates import candidate, candidate_or_none, z_group
+from muonsight.physics.electrons import electron_error
 from muonsight.physics.materials import Material, material
 from muonsight.rig.run import Run
 from muonsight.runtime.feedback import log, report_progress
@@ -22,7 +23,7 @@ Learnt = TypeVar("Learnt")
 
 SIMULATED_MUONS = 100_000
 _LEAST_ERROR = 0.01  # of a model, in ln λ
-_VARIANCE_A_MUON = {"exact": 0.7, "bins": 0.9, "none": 4.0}  # of the estimate of ln λ
+_VARIANCE_A_MUON = {"exact": 0.7, "bins": 0.9, "kinks": 2.5, "none": 4.0}  # of the estimate of ln λ
 _SURPRISE = 1.3  # a label whose hits are further than this factor from its material gets a warning
 _STAND_INS = ("air", "water", "concrete", "Al", "Ti", "Fe", "Ag", "Pb", "W")
 
@@ -36,11 +37,13 @@ def from_scene(
     muons: int = SIMULATED_MUONS,
 ) -> LikelihoodModel:
     """Learn each candidate from so many simulated muons through the object."""
+    momentum = examples.with_kinks(momentum, specimen)
     matters = {name: candidate(name) for name in names}
     responses = _each(names, lambda name: _simulate(specimen, matters[name], momentum, seed, muons))
     groups = tuple(map(z_group, matters.values()))
+    tolerance = math.hypot(SIMULATOR_ERROR, electron_error(specimen.scene.source.electrons))
     return LikelihoodModel(
-        specimen, momentum, tuple(names), groups, responses, SIMULATOR_ERROR, labelled=False
+        specimen, momentum, tuple(names), groups, responses, tolerance, labelled=False
     )
 
 
@@ -49,6 +52,7 @@ def from_labelled(
     specimen: Specimen, labelled: Mapping[str, Sequence[Run]], momentum: MomentumUse, seed: int = 0
 ) -> LikelihoodModel:
     """Start from the simulator, which also covers the paths that the labelled hits lack."""
+    momentum = examples.with_kinks(momentum, specimen)
 
     def learn(label: str) -> tuple[Response, str, int]:
         batches = examples.labelled(labelled[label], specimen, momentum)
@@ -85,7 +89,7 @@ def _simulate(
     specimen: Specimen, matter: Material, momentum: MomentumUse, seed: int, muons: int
 ) -> Response:
     # Every candidate gets the same seed, and so the same incoming muons: their noise then cancels.
-    tracks = examples.simulated(specimen, matter, muons, seed)
+    tracks = examples.simulated(specimen, matter, muons, seed, momentum.kind == "exact")
     if not len(crossed := crossings(tracks, specimen, momentum)):
         raise examples.no_muon_crosses(specimen)
     return response_fit.learn(matter, crossed, momentum)

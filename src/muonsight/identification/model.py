@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from muonsight.identification.momentum_use import MomentumUse
-from muonsight.identification.scans import Measured, Scan
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.candidates import Z_GROUPS
 from muonsight.rig.run import Run
+from muonsight.rig.scans import Measured, Scan
 from muonsight.runtime.errors import InputError
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
@@ -71,7 +71,14 @@ class Model(ABC):
                 f"{scene.label} differs from the scene that the model was trained for in {what}. "
                 "Use that scene, or train a model for this one."
             )
-        if scene.detector.resolution is None:
+        sigmas = scene.detector.sigmas, self.specimen.scene.detector.sigmas
+        is_stated = scene.detector.resolution is not None
+        if self.momentum.kind == "kinks" and is_stated and not np.allclose(*sigmas, 0.15, 0.01):
+            raise InputError(
+                f"{scene.label} has another `resolution` than the model was trained for, so a kink "
+                "stands for another momentum. Train a model for this scene."
+            )
+        if not is_stated:
             # The resolution that the model was trained with beats an estimate from one short scan.
             own = self.specimen.scene.detector
             specimen = replace(

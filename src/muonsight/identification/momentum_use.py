@@ -1,8 +1,8 @@
-"""How much of each muon's momentum a model looks at: all of it, its bin, or nothing."""
+"""How much of each muon's momentum a model looks at: all, its bin, its kinks, or nothing."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.scene.detector import MAX_MOMENTUM_BINS
 from muonsight.scene.model import Scene
+from muonsight.tracking.kinks import kink_classes, kink_edges
 from muonsight.tracking.momentum import MomentumKind
 from muonsight.tracking.tracks import Tracks
 
@@ -17,24 +18,32 @@ Result = TypeVar("Result")
 
 # Exact momenta are still put in classes, finer where energy loss and stopping matter.
 _EXACT_CLASS_SHARES = (0.05, 0.15, 0.4)
+_FEWEST = 20  # muons that give a class its median
 _SHARES = np.linspace(0.0005, 0.9995, 1000)
 
 
 @dataclass(frozen=True)
 class MomentumUse:
-    kind: MomentumKind
-    edges: tuple[float, ...]  # MeV/c, between the classes
+    kind: MomentumKind | Literal["kinks"]
+    edges: tuple[float, ...]  # between the classes: in MeV/c, or in mm² for kinks
     medians: tuple[float, ...]  # MeV/c, of each class
+
+    @property
+    def measured(self) -> MomentumKind:
+        """What it needs of the hits."""
+        return "none" if self.kind == "kinks" else self.kind
 
     @property
     def bins(self) -> int | None:
         """The value of `--momentum-bins` that asks for this use."""
-        return {"exact": None, "bins": len(self.medians), "none": 0}[self.kind]
+        return {"exact": None, "bins": len(self.medians), "none": 0}[self.measured]
 
     def __str__(self) -> str:
         if self.kind == "bins":
             edges = ", ".join(f"{edge:.0f}" for edge in self.edges)
             return f"{self.bins} momentum bins (parted at {edges} MeV/c)"
+        if self.kind == "kinks":
+            return "the momentum that each muon's kinks among the planes show"
         return "each muon's momentum" if self.kind == "exact" else "no momentum"
 
     def map(self, run: Run, work: Callable[[Tracks], Result]) -> Iterator[Result]:
@@ -44,7 +53,9 @@ class MomentumUse:
 
     def check(self, run: Run) -> None:
         """Refuse hits that say less about momentum than this needs."""
-        if self.kind != "none" and run.momentum == "none":
+        if self.measured == "none":
+            return
+        if run.momentum == "none":
             raise InputError(
                 f"{run.label} has no column `p` or `momentum_bin`, but the model uses {self}. Give "
                 "hits with momentum, or train with --momentum-bins 0."
@@ -59,6 +70,9 @@ class MomentumUse:
 
     def encode(self, tracks: Tracks, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
         """Each muon's class, and the momentum that stands for it."""
+        if self.kind == "kinks":
+            classes = kink_classes(tracks, self.edges[1:])
+            return classes, np.array(self.medians, np.float32)[classes]
         if self.kind == "none":
             momentum = np.zeros(len(tracks))
         elif tracks.momentum is not None:
@@ -107,6 +121,16 @@ def choose_momentum_use(
     if bins is None:
         return _with_medians("exact", tuple(np.quantile(momenta, _EXACT_CLASS_SHARES)), momenta)
     return _with_medians("bins", tuple(np.quantile(momenta, np.arange(1, bins) / bins)), momenta)
+
+
+def from_kinks(scene: Scene, simulated: Tracks) -> MomentumUse:
+    """The first class, below an edge of zero, is that of the muons which lack a hit."""
+    edges, momenta = kink_edges(scene), simulated.momentum
+    assert momenta is not None
+    classes, every = kink_classes(simulated, edges), np.arange(1, len(edges) + 2)
+    filled = [number for number in every if (classes == number).sum() >= _FEWEST]
+    medians = np.interp(every, filled, [np.median(momenta[classes == number]) for number in filled])
+    return MomentumUse("kinks", (0.0, *edges), (float(np.median(momenta)), *medians.tolist()))
 
 
 def _with_medians(kind: MomentumKind, edges: tuple[float, ...], momenta: np.ndarray) -> MomentumUse:

@@ -41,7 +41,7 @@ class Response:
         if extra is not None:
             paths += extra
         out = np.empty((3, len(muons)), f32)
-        _expect(paths, muons.kinetic, float(self.sag), out)
+        _expect(paths, muons.kinetic + muons.is_leaving * paths[3], float(self.sag), out)
         return out
 
     def evaluate(

@@ -21,7 +21,7 @@ _CURVATURE = np.diff(np.eye(NODES), 2, axis=0)
 
 def learn(matter: Material, muons: Crossings, momentum: MomentumUse) -> Response:
     """A response from simulated muons, starting from Highland's formula."""
-    width = {"exact": 0.3, "bins": 0.6, "none": 2.0}[momentum.kind]
+    width = {"exact": 0.3, "bins": 0.6, "kinks": 1.4, "none": 2.0}[momentum.kind]
     start = softmax(-np.hypot(LOG_SCALES / width, 1)).astype(np.float32)
     cells = len(momentum.medians) * PATH_CLASSES
     response = Response(

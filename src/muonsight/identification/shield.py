@@ -17,8 +17,8 @@ from muonsight.identification.coat import Coat
 from muonsight.identification.coat_search import best_coat
 from muonsight.identification.crossings import Crossings, crossings
 from muonsight.identification.likelihood_model import LikelihoodModel
-from muonsight.identification.scans import Scan
 from muonsight.rig.run import Run
+from muonsight.rig.scans import Scan
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log
 from muonsight.runtime.threads import serial_blas
@@ -126,7 +126,7 @@ def _merit(model: LikelihoodModel, pool: _Pool, coat: Coat) -> float:
 
 def _gain(model: LikelihoodModel, coat: Coat, fit: _Fit) -> float:
     """Take up what all candidates lean by, as far as so much coat can harden the spectrum."""
-    prior = (_HARDENING[model.momentum.kind] * sum(coat.lengths)) ** 2
+    prior = (_HARDENING[model.momentum.measured] * sum(coat.lengths)) ** 2
     return math.exp(prior * fit.pull.sum() / (prior * fit.stiffness.sum() + 1))
 
 

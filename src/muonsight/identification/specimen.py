@@ -79,6 +79,10 @@ class Specimen:
             "the size of the planes": list(detector.size),
             "what the planes are made of": [detector.matter, f"{detector.thickness:g}"],
             "the source": [source.model_dump(exclude={"file", "rate", "momentum_scale_error"})],
+            "how momentum is measured": [
+                detector.momentum_measured,
+                f"{detector.momentum_resolution:g}",
+            ],
             "the object's shape, size or rotation": _form(self.solid),
             "the known objects": [
                 trait

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from muonsight.forward.expectation import Rig
 from muonsight.forward.lattice import Lattice
-from muonsight.forward.likelihood import Rig
 from muonsight.forward.view import ClusterView, View
 from muonsight.imaging.data_term import DataTerm, Gradient
 from muonsight.runtime.cluster import worker_threads
@@ -31,8 +31,12 @@ class ClusterTerm(DataTerm):
         order, (judged, bends) = self._ask(DataTerm.judge, chosen, roots, lag)
         return np.concatenate(judged)[order], np.concatenate(bends)[order]
 
-    def gradient(self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0) -> Gradient:
-        order, (parts, lags, bends) = self._ask(_gradient, chosen, roots, lag)
+    def gradient(
+        self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0, squared: bool = False
+    ) -> Gradient:
+        order, (parts, lags, bends) = self._ask(
+            partial(_gradient, squared=squared), chosen, roots, lag
+        )
 
         def add(layers: range, out: np.ndarray) -> None:
             for part in parts:
@@ -48,8 +52,10 @@ class ClusterTerm(DataTerm):
         return replies.order, list(zip(*replies.answers, strict=True))
 
 
-def _gradient(data: DataTerm, *arguments: Any) -> tuple[np.ndarray, float, np.ndarray]:
-    gradient = data.gradient(*arguments)
+def _gradient(
+    data: DataTerm, chosen: np.ndarray, roots: np.ndarray, lag: float, squared: bool
+) -> tuple[np.ndarray, float, np.ndarray]:
+    gradient = data.gradient(chosen, roots, lag, squared)
     return data.as_image(gradient), gradient.lag, gradient.bends
 
 

@@ -48,10 +48,12 @@ class DataTerm:
         self.team.share(work, len(chosen), _LEAST_BLOCKS)
         return judged, bends
 
-    def gradient(self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0) -> Gradient:
+    def gradient(
+        self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0, squared: bool = False
+    ) -> Gradient:
         """The back projection is left to the caller, which can fuse it with its own work."""
         judged, bends = self.judge(chosen, roots, lag)
-        add = partial(back, self.view.blocks, chosen, self.lattice, roots, judged)
+        add = partial(back, self.view.blocks, chosen, self.lattice, roots, judged, squared=squared)
         return Gradient(add, float(judged["lag"].sum(dtype=float)), bends)
 
     def as_image(self, gradient: Gradient) -> np.ndarray:
@@ -61,3 +63,7 @@ class DataTerm:
 
     def full_gradient(self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0) -> np.ndarray:
         return self.as_image(self.gradient(chosen, roots, lag))
+
+    def information(self, chosen: np.ndarray, roots: np.ndarray, lag: float) -> np.ndarray:
+        """Fisher's, on each cell's λ with all the others held."""
+        return self.as_image(self.gradient(chosen, roots, lag, squared=True))

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.forward.mixture import FEWEST_STRAYS
 from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE, Shifts
+from muonsight.forward.site import SHEET, Site
+from muonsight.forward.site_fit import RIG, SITE_MUONS, SiteFit, fit_site
 from muonsight.objects.coordinates import Coordinates, free_numbers
 from muonsight.objects.fitting import Fit, fit
-from muonsight.objects.parts import SHEET, Model, Part
+from muonsight.objects.parts import Model, Part
 from muonsight.objects.sample import Sample
 from muonsight.tracking.curves import LANES
 
@@ -24,7 +25,7 @@ MOST_FROM_ONE = 7.0
 # So many muons measure a path's scattering as well as the model describes it. With more, a gain
 # may be the model's own error, and prices rise with them.
 _TRUSTED_MUONS = {False: 60_000, True: 15_000}  # by whether momentum is measured
-_MOST_STRAYS = 0.25  # for each muon
+_EVERYWHERE = 0.005  # nats for each muon, that strips and tails can make a wide part seem to gain
 _MOST_MOVES = 3  # times that a fit may outrun the muons that were picked for it
 _FIRST_HEAT, _FINALISTS = 10, 3  # steps, and options
 _HOPELESS = 8.0  # nats behind after the rough fits
@@ -77,6 +78,7 @@ class Outcome(NamedTuple):
 @dataclass
 class Judge:
     muons: Sample  # all of them
+    site: Site
     doubt: float  # see `Coordinates`
     spent: int = 0  # paths times steps, in all its fits
 
@@ -128,16 +130,17 @@ class Judge:
                 break
         return model
 
-    def count_strays(self, model: Model) -> None:
-        """Set their share by expectation and maximisation. Real rigs have many."""
-        sample = self.around(model, [], ROUGH, whole=True)
-        judged = sample.judged(model, sample.solids_of(model), slice(None)).slopes["stray"]
-        chances = judged.ravel()[: sample.count].astype(float).clip(0, 1 - 1e-6)
-        ratios, odds = chances / (1 - chances) / sample.rig.strays, 0.01
-        for _ in range(30):
-            share = np.mean(odds * ratios / (1 + odds * ratios))
-            odds = np.clip(share / (1 - share), FEWEST_STRAYS, _MOST_STRAYS)
-        self.muons = replace(self.muons, rig=self.muons.rig._replace(strays=np.float32(odds)))
+    def site_fit(self, model: Model, free: Collection[str] = RIG) -> SiteFit:
+        numbers = np.flatnonzero(self.lots[: self.muons.count] * self.muons.count < SITE_MUONS)
+        sample = self.muons.picked(numbers, model, CENTRAL)
+        sums = sample.sums(model, sample.solids_of(model), slice(None))[0][:, 0].copy()
+        site = replace(self.site, noise=model.noise)
+        return fit_site(site, sample.blocks, sums, model.lag, free)
+
+    def refit_site(self, model: Model) -> Model:
+        self.site = self.site_fit(model).site
+        self.muons = replace(self.muons, rig=self.site.rig)
+        return replace(model, noise=self.site.noise)
 
     def inflation(self, sample: Sample) -> float:
         return 1 + sample.count / _TRUSTED_MUONS[sample.rig.mixture.exact]
@@ -211,19 +214,26 @@ class Judge:
         chances = np.exp(costs.min() - costs)
         return chances / chances.sum()
 
-    def dissolved(self, model: Model, part: Part) -> Model:
+    def dissolved(self, model: Model, part: Part, regardless: bool) -> Model:
         """The model with haze in place of a wide part, if that fits about as well."""
         top, bottom = self.muons.gap
         heights = np.linspace(bottom, top, 200)
         densities = Model((part,)).density_at(np.outer(heights, [0, 0, 1]))
-        above = np.mean(densities * (heights - bottom)) / SHEET
-        sheets = np.array([0, above, densities.mean() * (top - bottom) / SHEET - above])
-        rival = replace(model.swapped([part]), haze=tuple(model.haze + sheets))
+        haze = list(model.haze)
+        for side, (near, far) in enumerate(self.muons.rooms):
+            own = densities * ((heights > 0) == (side == 0)) * (top - bottom) / len(heights) / SHEET
+            old, old_height = haze[1 + side], self.muons.sheets(model)[side, 1]
+            haze[1 + side] = old + own.sum()
+            height = (old * old_height + own @ heights) / haze[1 + side]
+            share = np.clip((height - near) / (far - near or 1), 0.05, 0.95)
+            haze[3 + side] = share / (1 - share)
+        rival = replace(model.swapped([part]), haze=tuple(haze))
         sample, effort = self.around(model, [part], CAREFUL, whole=True), CAREFUL._replace(steps=8)
         kept = self.fit(sample, model, [part], effort, whole=True)
         without = self.fit(sample, rival, [], effort, whole=True)
-        pays = gain_of(without.costs, kept.costs) > price([part]) * self.inflation(sample)
-        return model if pays else without.model
+        fee = price([part]) * self.inflation(sample) + _EVERYWHERE * sample.count
+        pays = gain_of(without.costs, kept.costs) > fee
+        return model if pays and not regardless else without.model
 
     def simplified(
         self, model: Model, parts: Sequence[Part], options: Sequence[Sequence[Part]]

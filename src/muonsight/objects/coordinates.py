@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from muonsight.forward import solids
+from muonsight.forward.lag import LONGEST as LONGEST_LAG
 from muonsight.forward.lag import PRICE as LAG_PRICE
 from muonsight.geometry.poses import turned
 from muonsight.objects.parts import FAINTEST, Model, Part
 from muonsight.physics.constants import MM_PER_M
 
 PLACE, TURN, SIZE, DENSITY, FILL, WALL, NUMBERS = 0, 3, 6, 9, 10, 11, 14
-WHOLE = 5  # the whole model's numbers are ln(lag), ln(noise) and ln(haze)
+WHOLE = 7  # the whole model's numbers are ln(lag), ln(noise) and ln(haze)
 
 # Gaussian priors, as a centre and a width for each. They say only what is absurd.
 _PRIORS = np.array(
@@ -30,10 +31,16 @@ _PRIORS = np.array(
 ).T
 _EVEN = np.eye(NUMBERS)[SIZE:DENSITY].sum(axis=0)  # sizes are even in mm, not in their logarithm
 _WHOLE_PRIORS = np.array(
-    [(math.log(1), 2), (0, 0.3), *((math.log(haze), 2.5) for haze in Model(()).haze)]
+    [
+        (math.log(1), 2),
+        (0, 0.3),
+        *((math.log(haze), 2.5) for haze in Model.haze[:3]),
+        (0, 1.7),
+        (0, 1.7),
+    ]
 ).T
 # More noise would pass for a slab, and haze that could be seen must be listed as an object.
-_CEILINGS, _SOFTNESS = np.log([np.inf, 10, FAINTEST / 2, np.inf, np.inf]), 0.03
+_CEILINGS, _SOFTNESS = np.log([LONGEST_LAG, 10, FAINTEST / 2, *[np.inf] * 4]), 0.03
 _DENSEST = 330.0  # 1/m: nothing that is found in bulk has a radiation length under 3 mm
 _SIZE_TIES = {"box": (0, 1, 2), "cylinder": (0, 0, 2), "sphere": (0, 0, 0)}
 

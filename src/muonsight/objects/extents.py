@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from muonsight.objects.parts import FAINTEST, Model, Part
+from muonsight.physics.constants import MM_PER_M
 
 _ENCLOSED = 0.8  # share of a layer that must lie in something, to be inside it
 _WHOLE = 0.98  # share of a surface that must show, for its bounds to stand
@@ -73,13 +74,12 @@ def is_cavity(layers: Sequence[Part], number: int) -> bool:
     )
 
 
-def own_share(layers: Sequence[Part], number: int) -> float:
-    """Of the radiation lengths on an upright path through a layer and what holds it."""
+def own_share(layers: Sequence[Part], number: int, sheets: float) -> float:
+    """Of the radiation lengths on an upright path through a layer, what holds it, and `sheets`."""
     part, around = layers[number], [layers[k] for k in reversed(hosts(layers, number))]
-    if not around:
-        return 1.0
-    bottom, top = around[0].bounds[:, 2]
+    bottom, top = [*around, part][0].bounds[:, 2]
     line = np.c_[np.tile(part.center[:2], (2001, 1)), np.linspace(bottom, top, 2001)]
     inside = part.contains(line)
     own = part.density * max(inside.sum(), 1)
-    return float(own / (own + Model(tuple(around)).density_at(line[~inside]).sum()))
+    others = Model(tuple(around)).density_at(line[~inside]).sum()
+    return float(own / (own + others + sheets * MM_PER_M * len(line) / (top - bottom)))

@@ -7,9 +7,9 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from muonsight.forward.likelihood import MODEL_ERROR
+from muonsight.forward.site import SHEET
 from muonsight.objects.extents import extents, hosts, is_cavity, own_share, replaces_matter
-from muonsight.objects.naming import Naming, mass_length, name_material
+from muonsight.objects.naming import KG, Naming, mass_length, name_material, withheld
 from muonsight.objects.parts import FAINTEST
 from muonsight.objects.posterior import Posterior
 from muonsight.objects.scene_solids import as_solid
@@ -18,7 +18,6 @@ from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 
 COMPOUND = "compound"
-_KG = 1e8  # of (1/m) × mm³ × g/cm²
 _Group = tuple[int, ...]  # the numbers of the layers that make up a body, a fill or a void
 
 
@@ -58,7 +57,10 @@ class Findings:
 
 
 class Measures:
-    """`scale_error` is that of ln(1/X0) from the spectrum, and `faces` that of any face, in mm."""
+    """`scale_error` is that of ln(1/X0) from the spectrum, and `faces` that of any face, in mm.
+
+    For each part, the check of the fit gives `doubts` to add, and says if it is `unfit` for a name.
+    """
 
     def __init__(
         self,
@@ -67,11 +69,17 @@ class Measures:
         candidates: Sequence[str],
         scale_error: float,
         faces: np.ndarray,
+        model_error: float,
+        doubts: Sequence[float],
+        unfit: Sequence[bool],
     ) -> None:
         self.scene, self.candidates = scene, candidates
-        self.scale_error, self.faces = scale_error, faces
+        self.scale_error, self.faces, self.model_error = scale_error, faces, model_error
+        self.sheets = sum(posterior.peak.haze[1:3]) * SHEET / MM_PER_M
         self.layers = posterior.peak.layers
         self.parts = [part for part in posterior.peak.parts for _ in part.layers]
+        self.places = [k for k, part in enumerate(posterior.peak.parts) for _ in part.layers]
+        self.doubts, self.unfit = np.take(doubts, self.places), np.take(unfit, self.places)
         # These three are indexed (draw, layer).
         drawn = [extents(model) for model in posterior.draws]
         self.volumes = np.array([[each.volume for each in draw] for draw in drawn])
@@ -107,6 +115,10 @@ class Measures:
             [self._region(group) for group in outside],
             tuple(solids[number] for number in sorted(solids)),
         )
+
+    def name_of(self, place: int) -> str | None:
+        """That of the finding which a part of the model belongs to."""
+        return self.names.get(self.places.index(place))
 
     def _groups(self) -> list[_Group]:
         groups: dict[object, list[int]] = {}
@@ -171,7 +183,7 @@ class Measures:
             size,
             np.hypot(np.std(high - low, axis=0), self.faces) + unseen,
             volume,
-            volume * math.hypot(logs.std(), self._swelling(group), endless),
+            volume * math.hypot(logs.std(), self._swelling(group), self.model_error, endless),
             next((self.names[k] for k in around if k in self.names), None),
             self._solids(group),
             endless,
@@ -179,18 +191,22 @@ class Measures:
 
     def _matter(self, group: _Group) -> Matter:
         logs = self.logs[:, group[0]]
-        shared = math.hypot(self.scale_error, MODEL_ERROR / own_share(self.layers, group[0]))
+        model = self.model_error / own_share(self.layers, group[0], self.sheets)
+        shared = math.hypot(self.scale_error, model, self.doubts[list(group)].max())
         # What an error in a thickness takes from the volume, it gives to the density.
         error = math.hypot(shared, self._swelling(group))
         per_gram, material_error = mass_length(logs, error, self.candidates)
         length, amounts = MM_PER_M / self._density(group), logs + self._log_volumes(group)
-        mass = float(np.exp(amounts.mean())) * per_gram / _KG
+        mass = float(np.exp(amounts.mean())) * per_gram / KG
+        naming = name_material(logs, error, self.candidates)
+        # An error in a logarithm reaches further up than down. The longer side is given.
         return Matter(
             length,
-            length * math.hypot(logs.std(), error),
+            length * math.expm1(math.hypot(logs.std(), error)),
             mass,
-            mass * math.hypot(amounts.std(), shared, material_error, self._endless(group)),
-            name_material(logs, error, self.candidates),
+            mass
+            * math.expm1(math.hypot(amounts.std(), shared, material_error, self._endless(group))),
+            withheld(naming) if self.unfit[list(group)].any() else naming,
             self._wall(group),
         )
 

@@ -6,8 +6,11 @@ from itertools import islice
 import numpy as np
 from scipy import ndimage
 
+from muonsight.forward.site import SHEET
+from muonsight.imaging.map.method import MapFit
 from muonsight.objects.outlines import outlines, with_volume
-from muonsight.objects.parts import FAINTEST, Part
+from muonsight.objects.parts import FAINTEST, Model, Part
+from muonsight.physics.constants import MM_PER_M
 from muonsight.scene.volume import Volume
 
 _LEVELS = FAINTEST / 2 * 2.0 ** np.arange(10, -1, -1)
@@ -48,6 +51,24 @@ def image_parts(density: np.ndarray, volume: Volume, most: int) -> list[Part]:
     )
     parts = [_rough(points, volume.voxel, typical) for points, typical in islice(pieces, most)]
     return _containers(density, volume.voxel, corner) + parts
+
+
+def image_haze(fitted: MapFit) -> tuple[float, ...]:
+    """A model's `haze`: the site's sheets, and what the image has all over the rim's layers."""
+    site, faces, rim = fitted.fit.site, fitted.lattice.faces, fitted.lattice.rim_layers
+    origin, densities, odds = site.stated.region.center[2], [], []
+    for layers, lengths, height, (near, far) in (
+        (np.arange(-rim, 0), site.roof, site.roof_height, faces[[-rim - 1, -1]]),
+        (np.arange(rim)[::-1], site.floor, site.floor_height, faces[[rim, 0]]),
+    ):
+        spread = np.quantile(fitted.roots[layers].clip(0) ** 2, 0.3, axis=(1, 2))
+        amounts = np.r_[spread * np.diff(faces)[layers] / SHEET, lengths * MM_PER_M / SHEET]
+        amounts[:rim] += Model.haze[1] / rim
+        shares = np.r_[(np.arange(rim) + 0.5) / rim, (height - origin - near) / (far - near or 1)]
+        share = np.average(shares.clip(0.03, 0.97), weights=amounts)
+        densities.append(float(amounts.sum()))
+        odds.append(float(share / (1 - share)))
+    return Model.haze[0], *densities, *odds
 
 
 def _convex_pieces(points: np.ndarray, voxel: float, depth: int = 0) -> list[np.ndarray]:

@@ -6,36 +6,43 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from muonsight.forward.agreement import Agreement
 from muonsight.forward.known import set_background
 from muonsight.forward.likelihood import MODEL_ERROR
 from muonsight.forward.routes import curve_routes
+from muonsight.forward.site import Site
 from muonsight.imaging.map.method import MapFit
+from muonsight.objects.check import check_fit
 from muonsight.objects.contests import Judge
 from muonsight.objects.findings import Findings, Measures
-from muonsight.objects.from_image import image_parts
+from muonsight.objects.from_image import image_haze, image_parts
 from muonsight.objects.lumps import limit_kg
-from muonsight.objects.naming import withheld
-from muonsight.objects.parts import SHEET, Model, known_parts
+from muonsight.objects.parts import Model, known_parts
 from muonsight.objects.posterior import posterior
+from muonsight.objects.residuals import Excess
 from muonsight.objects.sample import Sample
 from muonsight.objects.scene_solids import with_solids
 from muonsight.objects.search import MOST_PARTS, Search
-from muonsight.physics.constants import MM_PER_M
+from muonsight.objects.witnesses import Testimony, corrected, testimony
 from muonsight.runtime.threads import Team, serial_blas
+from muonsight.scene.files import with_source
 from muonsight.scene.model import Scene
 
-_LONGEST_LAG = 20.0  # mm, to start from: an image also takes matter below the volume for a lag
+_LONGEST_LAG = 20.0  # mm, to start from
 
 
 @dataclass(frozen=True)
 class Inventory:
     findings: Findings
     scene: Scene  # with the known objects, those of an empty run, and the fitted solids
+    site: Site
+    spectrum: Testimony
     limit_kg: float | None
     complete: bool  # if not, the muons ask for more than a search may fit
     parallel: bool  # see `Sample`
-    strays: float  # the share of tracks that are no muon's
-    sheets: tuple[float, ...]  # radiation lengths at each inner plane, that the scene left out
+    through: dict[str, Agreement]  # by the object's name
+    beside: Agreement | None
+    unexplained: Excess | None
 
 
 @serial_blas
@@ -44,34 +51,61 @@ def take_inventory(
 ) -> Inventory:
     """`scale_error` is that of ln(1/X0) from the spectrum. It takes over the fit's muons."""
     view, volume = fitted.view, scene.region
+    site = replace(fitted.fit.site, roof=0.0, floor=0.0)  # they are fitted with the solids
+    declared = {
+        place: repr(solid.name) if solid.name else f"the {solid.shape} of {solid.material}"
+        for place, solid in enumerate(scene.known_objects)
+    }
+    image = fitted.found
     if fitted.background:
-        empty = take_inventory(fitted.background, scene, candidates, scale_error)
+        # Its solids must have the densities that they seem to have, as the muons are the same.
+        empty = take_inventory(fitted.background, scene, candidates, 0.0)
         scene = with_solids(scene, empty.findings.solids, known=True)
+        image = image - fitted.background.found
     # Known objects become parts, since what is found may replace some of their matter.
     set_background(view.blocks, scene)
-    start = Model(known_parts(scene), float(np.clip(fitted.fit.lag, Model.lag, _LONGEST_LAG)))
-    image = fitted.lattice.voxel_means(fitted.fit.roots**2)
+    lag = float(np.clip(fitted.fit.lag, Model.lag, _LONGEST_LAG))
+    start = Model(known_parts(scene), lag, site.noise, image_haze(fitted))
     top, bottom = np.subtract(scene.gap, volume.center[2])
     with Team() as team:
         routes = curve_routes(view.blocks)
-        muons = Sample(view.blocks, routes, view.count, view.rig, (top, bottom), team)
-        judge = Judge(muons, doubt=math.hypot(scale_error, 2 * MODEL_ERROR))
+        muons = Sample(view.blocks, routes, view.count, site.rig, (top, bottom), team)
+        judge = Judge(muons, site, doubt=math.hypot(scale_error, 2 * MODEL_ERROR))
         search = Search(judge, volume, start)
-        search.run(image_parts(image, volume, MOST_PARTS // 2))
+        search.run(image_parts(image.clip(0), volume, MOST_PARTS // 2))
         drawn, muons = posterior(judge, search.model), judge.muons
         limit = limit_kg(muons, drawn.peak, volume) if search.complete else None
-    findings = Measures(drawn, scene, candidates, scale_error, muons.face_errors).findings()
-    if muons.parallel:
-        unnamed = [
-            (region, replace(own, naming=withheld(own.naming))) for region, own in findings.objects
-        ]
-        findings = replace(findings, objects=unnamed)
+        check = check_fit(judge, drawn.peak, search.left)
+        spectrum = testimony(judge, drawn, declared, scale_error)
+
+    parts = drawn.peak.parts
+    doubts = [check.doubts.get(part, 0.0) for part in parts]
+    unfit = [muons.parallel or part in check.unfit for part in parts]
+    truer, faces = corrected(drawn, spectrum.excess), muons.face_errors
+    errors = spectrum.error, faces, judge.site.model_error, doubts
+    measures = Measures(truer, scene, candidates, *errors, unfit)
+    findings, through = measures.findings(), dict[str, Agreement]()
+    for place, part in enumerate(parts):
+        name = measures.name_of(place)
+        if name and part in check.through and (name not in through or check.through[part].fault):
+            through[name] = check.through[part]
+    (roof, roof_height), (floor, floor_height) = muons.sheets(drawn.peak)
+    heights = {"roof_height": roof_height, "floor_height": floor_height}
+    heights = {key: height + volume.center[2] for key, height in heights.items()}
+    site = replace(judge.site, noise=drawn.peak.noise, roof=roof, floor=floor, **heights)
+    if spectrum.heard:
+        scale = round(scene.source.momentum_scale * math.exp(-spectrum.excess / 2), 4)
+        error = round(spectrum.error / 2, 4)
+        scene = with_source(scene, momentum_scale=scale, momentum_scale_error=error)
     return Inventory(
         findings,
         with_solids(scene, findings.solids),
+        site,
+        spectrum,
         limit,
         search.complete,
         muons.parallel,
-        float(muons.rig.strays / (1 + muons.rig.strays)),
-        tuple(density * SHEET / MM_PER_M for density in drawn.peak.haze[1:]),
+        through,
+        check.beside,
+        check.unexplained,
     )

@@ -13,6 +13,7 @@ COMMON_MATERIALS = (
     *("water", "polyethylene", "sand", "concrete", "Al", "Ti", "Fe", "stainless-steel", "Cu"),
     *("Pb", "UO2", "W", "Au", "U"),
 )
+KG = 1e8  # of (1/m) × mm³ × g/cm²
 UNDETERMINED = "undetermined"
 _FREEDOM = 6  # of Student's t, whose tails allow for an error that was itself misjudged
 _T_PEAK = 0.3827  # its density at 0

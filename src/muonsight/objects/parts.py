@@ -15,7 +15,6 @@ from muonsight.scene.model import Scene
 
 EMPTY = 0.0  # the density of a void
 FAINTEST = 0.6  # 1/m, half that of dry wood: anything lighter counts as empty
-SHEET = 10.0  # mm, of the haze at each end of the gap
 _SLIMMEST = 0.01  # mm, of what a wall leaves inside
 
 
@@ -125,9 +124,10 @@ class Model:
     parts: tuple[Part, ...]
     lag: float = 0.5  # mm
     noise: float = 1.0  # on the variance of the track fits, for a resolution that is a little off
-    # What the scene leaves out of the rig's own matter, in 1/m: throughout the gap, and in a sheet
-    # at each of its ends.
-    haze: tuple[float, ...] = (0.003, 0.05, 0.05)
+    # What lies under the whole of the planes. First, in 1/m: throughout the gap, and in a sheet
+    # above and one below the volume. Then each sheet's distance from the volume over that from its
+    # plane.
+    haze: tuple[float, ...] = (0.003, 0.05, 0.05, 1.0, 1.0)
 
     @property
     def found(self) -> list[Part]:

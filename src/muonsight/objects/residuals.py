@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from muonsight.forward.likelihood import MODEL_ERROR
 from muonsight.forward.routes import place_at
+from muonsight.forward.sums import SUM_FIELDS
 from muonsight.objects.parts import Model
 from muonsight.objects.sample import Sample
 from muonsight.runtime.compiled import kernel
@@ -115,28 +116,33 @@ def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
 
 
 def _scores(sample: Sample, model: Model, grid: Grid) -> np.ndarray:
-    """Sums of the score, its square, the thickness and 1: (height, x, y, sum).
-
-    A score is for a sheet as thick as the muon's path already seems, noise included. So muons
-    through air do not drown those through matter.
-    """
     matter, out = sample.solids_of(model), np.zeros((len(grid.heights), *grid.shape, 4))
 
     def work(chunk: slice) -> np.ndarray:
-        judged, muons = sample.judged(model, matter, chunk), sample.blocks[chunk]
-        thickness = (
-            judged.sums["zeroth"][:, 0] + muons["thickness"] + muons["noise_0"] / _TYPICAL_VARIANCE
-        )
-        slopes = [
-            judged.slopes[name].sum(axis=1) for name in ("zeroth", "first", "second", "third")
-        ]
-        return np.array([*(-thickness * slope for slope in slopes), thickness])
+        judged = sample.judged(model, matter, chunk)
+        return score_terms(sample.blocks[chunk], judged.sums, judged.slopes)
 
     for blocks, terms in sample.in_groups(work):
-        values = np.ones((4, *terms.shape[1:]), f32)
-        values[2] = terms[4]
-        for level, height in enumerate(grid.heights):
-            values[0] = np.polynomial.polynomial.polyval(f32(height), terms[:4])
-            values[1] = values[0] ** 2
-            add_at_height(sample.routes[blocks], grid, height, values, out[level])
+        add_scores(sample.routes[blocks], terms, grid, out)
     return out
+
+
+def score_terms(muons: np.ndarray, sums: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """The four terms of each muon's score as a cubic in height, and its thickness.
+
+    A score is for a sheet as thick as the muon's path already seems, noise included. So muons
+    through air do not drown those through matter. `sums` and `slopes` are as (block, shift).
+    """
+    thickness = sums["zeroth"][:, 0] + muons["thickness"] + muons["noise_0"] / _TYPICAL_VARIANCE
+    totals = (slopes[name].sum(axis=1) for name in SUM_FIELDS[:4])
+    return np.array([*(-thickness * slope for slope in totals), thickness])
+
+
+def add_scores(routes: np.ndarray, terms: np.ndarray, grid: Grid, out: np.ndarray) -> None:
+    """Add the score, its square, the thickness and 1 to (height, x, y, sum)."""
+    values = np.ones((4, *terms.shape[1:]), f32)
+    values[2] = terms[4]
+    for level, height in enumerate(grid.heights):
+        values[0] = np.polynomial.polynomial.polyval(f32(height), terms[:4])
+        values[1] = values[0] ** 2
+        add_at_height(routes, grid, height, values, out[level])

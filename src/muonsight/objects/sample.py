@@ -8,17 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from muonsight.forward import solids
-from muonsight.forward.likelihood import Rig, judge
+from muonsight.forward.expectation import Rig
+from muonsight.forward.likelihood import judge
 from muonsight.forward.routes import probable_routes
 from muonsight.forward.shifts import CENTRAL, Shifts, average
+from muonsight.forward.site import SHEET
 from muonsight.forward.sums import SUM_FIELDS, even_sums, plus_even
+from muonsight.forward.view import slant_of
 from muonsight.objects.coordinates import Coordinates
-from muonsight.objects.parts import SHEET, Model, Part, typical
+from muonsight.objects.parts import Model, Part, typical
+from muonsight.physics.constants import MM_PER_M
+from muonsight.rig.samples import PARALLEL
 from muonsight.runtime.threads import Team
 from muonsight.tracking.curves import LANES, lanes_of, pack_lanes
 
 _CHUNK = 96  # blocks times shifts, which stay in the cache together
-_PARALLEL = 0.02  # spread of slopes
 _GROUP = 16  # chunks
 
 
@@ -54,27 +58,38 @@ class Sample:
 
     @property
     def slant(self) -> float:
-        """The spread of the muons' slopes."""
-        slopes = [
-            self.blocks[:_GROUP][name].ravel()[: self.count] for name in ("slope_x", "slope_y")
-        ]
-        return float(np.hypot(*np.std(slopes, axis=1)))
+        return slant_of(self.blocks[:_GROUP])
 
     @property
     def parallel(self) -> bool:
         """Whether the muons all come from one direction, and so see no edge from two sides."""
-        return self.count > LANES and self.slant < _PARALLEL
+        return self.count > LANES and self.slant < PARALLEL
 
     @property
     def face_errors(self) -> np.ndarray:
         """How well the paths can place a face across x, y and z. Heights are read from the side."""
-        return self.blur / np.array([1, 1, max(self.slant, _PARALLEL)])
+        return self.blur / np.array([1, 1, max(self.slant, PARALLEL)])
 
     def solids_of(self, model: Model) -> solids.Solids:
         layers = model.layers
         rows = np.reshape([layer.row for layer in layers], (-1, solids.ROW))
         matter = np.reshape([layer.matter[0] for layer in layers], (-1, 2))
         return solids.solids_from_rows(rows, matter, self.gap)
+
+    @property
+    def rooms(self) -> np.ndarray:
+        """For the sheet above and the one below: its height beside the volume, and by its plane."""
+        planes = np.add(self.gap, (-SHEET / 2, SHEET / 2))
+        return np.c_[np.clip(self.rig.height * np.array([0.5, -0.5]), *planes[::-1]), planes]
+
+    def sheets(self, model: Model) -> np.ndarray:
+        """The radiation lengths and the height of the one above, and of the one below."""
+        odds, (near, far) = np.array(model.haze[3:]), self.rooms.T
+        heights = (near + odds * far) / (1 + odds)
+        return np.c_[np.multiply(model.haze[1:3], SHEET / MM_PER_M), heights]
+
+    def _haze(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
+        return _haze_sums(model.haze, self.gap, *map(tuple, self.rooms))
 
     def chunks(self) -> list[slice]:
         size = _CHUNK // len(self.shifts.weights)
@@ -94,7 +109,7 @@ class Sample:
         self, model: Model, matter: solids.Solids, chunk: slice
     ) -> tuple[np.ndarray, solids.Traced]:
         sums, traced = solids.trace(self.routes[chunk], matter, self.shifts.places)
-        return plus_even(sums, _haze_sums(model.haze, self.gap)[:, 0].sum(axis=0)), traced
+        return plus_even(sums, self._haze(model)[0]), traced
 
     def judge(self, model: Model, chosen: np.ndarray, sums: np.ndarray) -> np.ndarray:
         return judge(
@@ -114,7 +129,7 @@ class Sample:
 
     def verdict(self, model: Model, free: Coordinates, inform: bool = False) -> Verdict:
         matter, (layers, chain) = self.solids_of(model), free.chain(model)
-        haze = _haze_sums(model.haze, self.gap)[:, 1].astype(np.float32)
+        haze = self._haze(model)[1].astype(np.float32)
 
         def work(chunk: slice) -> Verdict:
             costs, slopes, _, traced = self.judged(model, matter, chunk)
@@ -175,13 +190,16 @@ class Sample:
 
 
 @lru_cache(8)
-def _haze_sums(haze: tuple[float, ...], gap: tuple[float, float]) -> np.ndarray:
-    """As (layer, value or slope in ln(density), sum)."""
-    top, bottom = gap
-    spans = gap, (top, top - SHEET), (bottom + SHEET, bottom)
-    return np.array(
-        [
-            [even_sums(power, loss, *span) for power, loss in typical(density)]
-            for density, span in zip(haze, spans, strict=True)
-        ]
-    )
+def _haze_sums(
+    haze: tuple[float, ...], gap: tuple[float, float], *rooms: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Its sums, and their slopes in the logarithm of each of its numbers."""
+    layers, rises = [[even_sums(power, loss, *gap) for power, loss in typical(haze[0])]], []
+    for density, odds, (near, far) in zip(haze[1:3], haze[3:], rooms, strict=True):
+        top, matter = (near + odds * far) / (1 + odds) + SHEET / 2, typical(density)
+        layers.append([even_sums(power, loss, top, top - SHEET) for power, loss in matter])
+        power, loss = matter[0]
+        up, down = (even_sums(power, loss, top + step, top + step - SHEET) for step in (0.5, -0.5))
+        rises.append((up - down) * (far - near) * odds / (1 + odds) ** 2)
+    values, slopes = np.swapaxes(layers, 0, 1)
+    return values.sum(axis=0), np.r_[slopes, rises]

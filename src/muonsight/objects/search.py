@@ -32,6 +32,7 @@ class Search:
     volume: Volume
     model: Model
     complete: bool = False  # whether it ended because the muons asked for nothing more
+    left: Excess | None = None  # the strongest excess that it could do nothing with
     _tried: dict[Hashable, list[Sequence[Part]]] = field(default_factory=dict)
 
     def run(self, rough: Sequence[Part]) -> None:
@@ -46,7 +47,6 @@ class Search:
             or any(_along_wall(part, other, 3 * voxel) for other in rough)
         ]
         self.model = self.model.swapped((), (part for part in rough if part not in waiting))
-        self.judge.count_strays(self.model)
         self._weigh()
         self._settle(ROUGH)
         for done in range(_MOST_ROUNDS):
@@ -64,13 +64,13 @@ class Search:
             self._each(self._empty_or_fill)
             while waiting:
                 self._offer(waiting.pop(0))
-            for finder in (excesses, lumps):
-                if self.model is before:
-                    self._extend(
-                        finder(
-                            replace(self.judge.muons, shifts=FINAL.shifts), self.model, self.volume
-                        )
-                    )
+            muons = replace(self.judge.muons, shifts=FINAL.shifts)
+            if self.model is before:
+                proposals = list(islice(excesses(muons, self.model, self.volume), _MOST_TRIES))
+                self._extend(proposals)
+                self.left = proposals[0] if proposals and self.model is before else None
+            if self.model is before:
+                self._extend(lumps(muons, self.model, self.volume))
             if self.model is before:
                 self.complete = len(self.model.found) < MOST_PARTS and not self._exhausted
                 break
@@ -89,7 +89,7 @@ class Search:
 
     def _settle(self, effort: Effort) -> None:
         self.model = self.judge.settle(self.model, self.model.parts, effort, whole=True).swapped(())
-        self.judge.count_strays(self.model)
+        self.model = self.judge.refit_site(self.model)
         self.judge.muons = self.judge.muons.rerouted(self.model)
 
     def _each(self, move: Callable[[Part], None]) -> None:
@@ -104,7 +104,7 @@ class Search:
         if len(options[0]) > len(old) and len(self.model.found) >= MOST_PARTS:
             return None
         outcome = self.judge.contest(self.model, old, options)
-        if not outcome or outcome.lead <= 0:
+        if not outcome or outcome.lead <= 0 or any(map(self._swallows_plane, outcome.parts)):
             return None
         self.model = outcome.model
         return outcome.parts
@@ -143,8 +143,13 @@ class Search:
         """A part that nearly every muon crosses may be the rig's own matter."""
         muons = self.judge.muons
         is_wide = len(muons.passing(part, 0)) > _NEARLY_ALL * muons.count
-        if is_wide and self._is_new("dissolve", [part]):
-            self.model = self.judge.dissolved(self.model, part)
+        if is_wide and (self._swallows_plane(part) or self._is_new("dissolve", [part])):
+            self.model = self.judge.dissolved(self.model, part, self._swallows_plane(part))
+
+    def _swallows_plane(self, part: Part) -> bool:
+        """No object can, though a huge one may mimic a table, a roof and a wall together."""
+        heights = np.add(self.judge.muons.gap, np.multiply((3, -3), self.volume.voxel))
+        return bool(part.contains(np.outer(heights, [0, 0, 1])).any())
 
     def _absorb(self, part: Part) -> None:
         """A part that replaces matter may be a patch for a flaw in the fit of its host."""

@@ -6,21 +6,10 @@ import numpy as np
 
 from muonsight.objects.findings import COMPOUND, Matter, Region
 from muonsight.objects.inventory import Inventory
+from muonsight.objects.remarks import allowances, check_table, limits, site_table, warnings
 from muonsight.physics.constants import MM3_PER_CM3
 from muonsight.runtime.feedback import with_error
 from muonsight.scene.volume import Volume
-
-_NOTABLE_SHEET, _NOTABLE_STRAYS = 0.05, 0.01  # radiation lengths; share of the tracks
-_NOTHING = "No object stands out from the air and the known fixtures."
-_TOO_SHORT = "This scan is too short to rule out even a lump of heavy metal as wide as the volume."
-_NO_DEPTH = (
-    "The muons are parallel, so this scan cannot tell thin, dense matter from thick, light matter. "
-    "Heights and radiation lengths hold only if each object is even throughout, and none is named."
-)
-_UNFINISHED = (
-    "The muons show more than these solids explain, so the list is not complete and its errors "
-    "may be too small. Mark what you know of the contents as `known`."
-)
 
 
 def tables(inventory: Inventory, volume: Volume) -> dict[str, Any]:
@@ -32,6 +21,8 @@ def tables(inventory: Inventory, volume: Volume) -> dict[str, Any]:
         ],
         "limit_kg": inventory.limit_kg and float(f"{inventory.limit_kg:.2g}"),
         "remarks": _remarks(inventory),
+        "check": check_table(inventory),
+        "site": site_table(inventory),
     }
 
 
@@ -95,25 +86,8 @@ def _outline(region: Region) -> str:
 
 
 def _remarks(inventory: Inventory) -> list[str]:
-    findings = inventory.findings
-    remarks = [_NOTHING] * (
-        not findings.objects and not findings.cavities and inventory.limit_kg is not None
-    )
-    remarks += [
-        f"Matter outside the volume is allowed for: {_outline(each)}." for each in findings.outside
+    outside = [
+        f"Matter outside the volume is allowed for: {_outline(each)}."
+        for each in inventory.findings.outside
     ]
-    remarks += [
-        f"The {side} inner plane scatters as {lengths:.2g} radiation lengths more than the scene "
-        "says. That is allowed for."
-        for side, lengths in zip(("upper", "lower"), inventory.sheets, strict=True)
-        if lengths > _NOTABLE_SHEET
-    ]
-    if inventory.strays > _NOTABLE_STRAYS:
-        remarks.append(f"{inventory.strays:.0%} of the tracks fit no muon, and count for little.")
-    remarks += [_NO_DEPTH] * inventory.parallel
-    if not inventory.complete:
-        return [*remarks, _UNFINISHED]
-    if inventory.limit_kg is None:
-        return [*remarks, _TOO_SHORT]
-    limit = float(f"{inventory.limit_kg:.2g}")
-    return [*remarks, f"A lump of heavy metal of up to {limit:g} kg could have been missed."]
+    return warnings(inventory) + outside + allowances(inventory) + limits(inventory)

@@ -16,6 +16,7 @@ from muonsight.runtime.compiled import formula, inline
 from muonsight.runtime.fastmath import exp, log2
 
 _THINNING = f32(4 * HIGHLAND_LOG)  # the power of 2√ab: a variance has the bracket twice
+_LEANING = f32(HIGHLAND_LOG)
 
 
 @formula
@@ -53,11 +54,18 @@ def _narrowing(sink: Value, even: Value, skew: Value) -> Value:
 
 
 @inline
+def _half_log_odds(even: Value, skew: Value) -> Value:
+    """½ ln(a/b). Each sheet has its own logarithm, which moves the centre towards the thicker."""
+    return f32(math.copysign(math.log(2), skew)) * log2((f32(1) + abs(skew)) / even)
+
+
+@inline
 def slowed(shape: Shape, third: Value, loss_centre: Value, sink: Value) -> Shape:
     """The scattering's shape, from the matter's, its ∫λt³ and the mean t of its energy loss."""
     spread, _, even, skew, lead = _sheets(shape, third, loss_centre)
     gain, narrowing = exp(sink * even * lead), _narrowing(sink, even, skew)
-    return shape[0] * gain, shape[1] - sink * even * spread, shape[2] * narrowing
+    down = sink + _LEANING * _half_log_odds(even, skew)
+    return shape[0] * gain, shape[1] - down * even * spread, shape[2] * narrowing
 
 
 @inline
@@ -75,9 +83,13 @@ def slowed_back(
     )  # the slope in sink × even
     by_gamma = sink * even * f32(0.5) * even * (by_narrowing * even - by_shift * skew)
     by_gamma += by_narrowing * _THINNING * skew * even * f32(0.25)
+    odds = _half_log_odds(even, skew)
+    by_gamma -= slopes[1] * _LEANING * spread * even * even * f32(0.5) * (f32(1) - skew * odds)
     by_loss_centre, by_third = by_gain * sink * even / spread, by_gamma / (variance * spread)
     by_spread = (
-        -slopes[1] * sink * even - by_loss_centre * lead - f32(3) * by_gamma * gamma / spread
+        -slopes[1] * (sink + _LEANING * odds) * even
+        - by_loss_centre * lead
+        - f32(3) * by_gamma * gamma / spread
     )
     by_shape = (
         by_amount - by_third * third / (amount * amount),

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
-_EMPTY_TAGS = {"input", "link", "meta"}
+_EMPTY_TAGS = {"img", "input", "link", "meta"}
 
 
 class Html(str):

@@ -72,7 +72,13 @@ def _findings(results: Results) -> list[Html]:
         f"{each['name'].capitalize()}: {each['summary']}" for each in results.get("cavities", ())
     ]
     remarks = results.get("remarks", [] if items else [_NOTHING])
-    return [tag("ol", *items), *(tag("p", text) for text in (*cavities, *remarks))]
+    warnings = results.get("check", {}).get("warnings", [])
+    rest = [text for text in (*cavities, *remarks) if text not in warnings]
+    return [
+        *(tag("p.warning", text) for text in warnings),
+        tag("ol", *items),
+        *(tag("p", text) for text in rest),
+    ]
 
 
 def _badge(number: int, found: Found) -> Html:

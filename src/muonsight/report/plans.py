@@ -8,21 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from muonsight.report.space import GREY, colour
+from muonsight.runtime.feedback import duration
 
-_SECONDS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 _ROUND_SECONDS = (0.1, 1, 10, 60, 600, 3600, 36_000, 432_000, 4_320_000, 43_200_000)
 _ROC_CURVES = 5
+SEARCHED = "found by a search"
 
 
-def duration(hours: float) -> str:
-    """A time to two or three digits, in the largest unit that leaves a number of 1 or more."""
-    seconds = round(hours * 3600, 6)
-    unit = next((unit for unit, length in _SECONDS.items() if length <= seconds), "s")
-    number = seconds / _SECONDS[unit]
-    return f"{number:,.0f} {unit}" if number >= 10 else f"{number:.2g} {unit}"
-
-
-def describe_plan(title: str, error_rate: float, times: pl.DataFrame) -> str:
+def describe_plan(title: str, error_rate: float, times: pl.DataFrame, masses: pl.DataFrame) -> str:
     lines = [f"Exposure for {title}, at an error rate of {100 * error_rate:g}%"]
     width = max(map(len, times["question"]))
     for (design,), rows in times.group_by("design", maintain_order=True):
@@ -30,22 +23,31 @@ def describe_plan(title: str, error_rate: float, times: pl.DataFrame) -> str:
         for _, question, hours, muons, remark in rows.iter_rows():
             answer = remark or f"{duration(hours):>9}  ({muons:,.0f} muons through it)"
             lines.append(f"  {question:<{width}}  {answer:>9}")
+        lumps = masses.filter(design=design)["mass", "hours"].rows()
+        listed = ", ".join(f"{mass:g} kg in {duration(hours)}" for mass, hours in lumps)
+        lines += [f"  Without it, `screen` rules out {listed}."] * bool(lumps)
     return "\n".join(lines)
 
 
 def draw_plan(
-    title: str, error_rate: float, times: pl.DataFrame, accuracy: pl.DataFrame, roc: pl.DataFrame
+    title: str,
+    error_rate: float,
+    times: pl.DataFrame,
+    accuracy: pl.DataFrame,
+    roc: pl.DataFrame,
+    masses: pl.DataFrame,
 ) -> Figure:
-    """Accuracy and ROC curves for the first design and, below them, every design's times."""
+    """The first design's accuracy and ROC curves, time against mass, and every design's times."""
     designs = times["design"].unique(maintain_order=True)
     heights = [4.2, 0.9 + 0.4 * len(designs)][: len(designs)]
-    figure = Figure((11, 0.4 + sum(heights)), dpi=130, layout="constrained")
+    figure = Figure((15, 0.4 + sum(heights)), dpi=130, layout="constrained")
     rows = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
     rows[0].suptitle(f"{title}, with {designs[0]}", parse_math=False, weight="bold")
-    left, right = rows[0].subplots(1, 2)
+    left, middle, right = rows[0].subplots(1, 3)
     first_times = times.filter(design=designs[0])
     _draw_accuracy(left, accuracy.filter(design=designs[0]), first_times, error_rate)
-    _draw_roc(right, roc.filter(design=designs[0]), first_times)
+    _draw_roc(middle, roc.filter(design=designs[0]), first_times)
+    _draw_masses(right, masses)
     if len(designs) > 1:
         _draw_designs(rows[1].subplots(), times, error_rate)
     for axes in figure.axes:
@@ -59,7 +61,7 @@ def _draw_accuracy(
     axes: Axes, accuracy: pl.DataFrame, times: pl.DataFrame, error_rate: float
 ) -> None:
     for number, (question, hours) in enumerate(times["question", "hours"].iter_rows()):
-        curve = accuracy.filter(question=question)
+        curve = accuracy.filter(question=question)  # a search has only its point
         style = "-" if number < 7 else "--"
         axes.plot(curve["hours"], curve["accuracy"], style, color=colour(number), label=question)
         if hours:
@@ -87,6 +89,17 @@ def _draw_roc(axes: Axes, roc: pl.DataFrame, times: pl.DataFrame) -> None:
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="lower right", fontsize="small", reverse=True)
+
+
+def _draw_masses(axes: Axes, masses: pl.DataFrame) -> None:
+    for number, ((design,), rows) in enumerate(masses.group_by("design", maintain_order=True)):
+        axes.plot(rows["hours"], rows["mass"], "o-", color=colour(number), label=design)
+    axes.set(title="The lump that `screen` rules out", xlabel="exposure", ylabel="mass (kg)")
+    if len(masses):
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        _time_axis(axes)
+        axes.legend(fontsize="x-small")
 
 
 def _draw_designs(axes: Axes, times: pl.DataFrame, error_rate: float) -> None:

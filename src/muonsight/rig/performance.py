@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from muonsight.hits.table import Hits
+from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.physics.spectra import cry
 from muonsight.rig.samples import usable_hits, working_planes
 from muonsight.scene.detector import Detector
@@ -15,6 +16,16 @@ MAP_BINS = 48
 ZENITH_EDGES = np.linspace(0, 90, 181)  # degrees
 KINK_EDGES = np.geomspace(1e-3, 2e3, 127)  # mrad
 _MARGIN = 0.05  # of a plane's hits on each edge: a muon aimed there may simply have missed
+
+
+def recorded_rate(scene: Scene) -> float:
+    """The muons an hour that its source sends through all the planes of an empty rig."""
+    spectrum, detector = scene.source.spectrum(), scene.detector
+    spans = np.ptp(detector.planes) * np.sqrt(spectrum.cos_zeniths**-2 - 1)
+    turns = (np.arange(16) + 0.5) * np.pi / 32 if spectrum.azimuth is None else [spectrum.azimuth]
+    lost = np.multiply.outer(abs(np.array([np.cos(turns), np.sin(turns)])), spans)
+    areas = (np.array(detector.size)[:, None, None] - lost).clip(0).prod(axis=0).mean(axis=0)
+    return float(spectrum.rates.sum(axis=0) @ areas * SECONDS_PER_HOUR)
 
 
 def efficiencies(raw: Hits, scene: Scene) -> np.ndarray:

@@ -15,7 +15,6 @@ from muonsight.physics.materials import material
 from muonsight.physics.spectra import cry
 from muonsight.rig.samples import FINEST, Sample
 from muonsight.runtime.threads import serial_blas
-from muonsight.scene.detector import Detector
 from muonsight.scene.model import Scene
 
 _MUONS, _HITS_FOR_EACH_PLANE = 4000, 60_000  # for one common resolution, and for one a plane
@@ -83,7 +82,7 @@ class _Mixture:
 
     def __init__(self, sample: Sample, scene: Scene) -> None:
         self.sample, self.gap, self.shares = sample, scene.gap, _spectrum_shares()
-        self.straight, self.rig = sample.straight, _empty_rig(sample, scene.detector)
+        self.straight, self.rig = sample.straight, _empty_rig(sample, scene)
         self.residuals = self.straight @ sample.points
         products = self.residuals[:, :, None] * self.residuals[:, None]
         self.features = np.r_[products.reshape(-1, len(sample)), np.ones((1, len(sample)))]
@@ -159,9 +158,12 @@ def _layer(sample: Sample, low: float, high: float) -> np.ndarray:
     return _kinks(sample, low + (high - low) * (np.arange(_SLICES) + 0.5) / _SLICES) / _SLICES
 
 
-def _empty_rig(sample: Sample, detector: Detector) -> np.ndarray:
+def _empty_rig(sample: Sample, scene: Scene) -> np.ndarray:
     heights = sample.heights
-    planes = _kinks(sample, heights) * detector.thickness / detector.matter.radiation_length
+    planes = _kinks(sample, heights) * scene.detector.lengths
+    for slab in scene.slabs(0) + scene.slabs(1):
+        low, high = slab.bounds[:, 2]
+        planes += _layer(sample, low, high) * (high - low) / slab.matter.radiation_length
     air = _layer(sample, heights[-1], heights[0]) * np.ptp(heights)
     return planes + air / material("air").radiation_length
 

@@ -11,6 +11,7 @@ import numpy as np
 from muonsight.hits.layouts.layout import describe_layouts
 from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
 from muonsight.hits.table import Hits, Tally
+from muonsight.physics.electrons import SLOW
 from muonsight.rig.survey import survey
 from muonsight.runtime.cluster import Cluster
 from muonsight.runtime.errors import InputError
@@ -34,6 +35,7 @@ class Run:
     resolution that they show if it gave none, and aligned if it clearly was not. `notes` say what
     was found, and are logged unless `quiet`. `tally` accounts for the rows of the latest full pass.
     With a `cluster`, this machine reads the hits, and `map` and `count` run on the workers.
+    Where measured momenta show `electrons`, the slow ones are dropped, unless it is to `keep_slow`.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class Run:
         scene: SceneLike,
         *,
         quiet: bool = False,
+        keep_slow: bool = False,
         cluster: Cluster | None = None,
     ) -> None:
         given = load_scene(scene)
@@ -53,6 +56,7 @@ class Run:
         self.batches = partial(read_layouts, self.layouts, given)  # the hits as the files have them
         found = survey(self.batches, given, self.label)
         self.scene, self._gates, self._quiet = found.scene, found.gates, quiet
+        self.electrons = 0.0 if keep_slow else found.electrons
         remarks = describe_layouts(self.layouts) + found.remarks
         self.notes = remarks.notes + remarks.warnings
         if not quiet:
@@ -109,7 +113,8 @@ class Run:
         spread, size = (cluster.map, _BATCHES_A_TASK) if cluster else (ordered_map, 1)
         batches, total = self.batches(), Tally()
         groups = iter(lambda: list(islice(batches, size)), [])
-        for result, tally in spread(partial(_track, self.scene, self._gates, job), groups):
+        track = partial(_track, self.scene, self._gates, SLOW * bool(self.electrons), job)
+        for result, tally in spread(track, groups):
             total.add(tally)
             yield result
         if not total.used:
@@ -136,11 +141,15 @@ class Run:
 
 
 def _track(
-    scene: Scene, gates: np.ndarray, job: Callable[[list[Tracks]], Result], group: list[Hits]
+    scene: Scene,
+    gates: np.ndarray,
+    slowest: float,
+    job: Callable[[list[Tracks]], Result],
+    group: list[Hits],
 ) -> tuple[Result, Tally]:
     found, total = [], Tally()
     for hits in group:
-        tracks, tally = clean_tracks(placed(hits, scene.detector), scene, gates)
+        tracks, tally = clean_tracks(placed(hits, scene.detector), scene, gates, slowest)
         found += [tracks] if len(tracks) else []
         total.add(tally)
     return job(found), total

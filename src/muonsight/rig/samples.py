@@ -16,6 +16,7 @@ from muonsight.tracking.tracks import SLOPE
 
 _LOOSE_GATE = 0.05  # of a side's depth: wide enough for a rig that is not yet aligned
 _LIVE = 0.3  # a plane with fewer hits than this, for each of the best plane's, is left out
+PARALLEL = 0.02  # muons whose slopes spread by less give no depth
 FINEST = 1e-4  # mm; float32 holds no more
 
 

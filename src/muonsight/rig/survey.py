@@ -7,6 +7,7 @@ import numpy as np
 
 from muonsight.hits.remarks import Remarks
 from muonsight.hits.table import Hits
+from muonsight.physics.electrons import SLOW, slow_share
 from muonsight.rig.alignment import (
     SLOPES_AGREE,
     TURN,
@@ -32,6 +33,7 @@ _OVERRULED = 2.0, 0.02  # a resolution this factor, plus mm, above the scene's r
 _GATE_SIGMAS = 8.0
 _GATE_KINK = 0.015  # rad: a side may bend this much in any rig
 _SLOW_KINK = 0.25  # rad for one radiation length: three sigma at 200 MeV/c
+_SOFTEST = 0.01  # of the tracks: no cosmic source has so many muons below 70 MeV/c
 _ALIKE = "The muons all scatter alike, and cross too few planes"
 
 Batches = Callable[[], Iterable[Hits]]
@@ -45,14 +47,16 @@ class NotTracksError(InputError):
 class Survey:
     scene: Scene  # with the alignment and resolution to analyse with
     gates: np.ndarray  # how far from straight, in mm, the hits above and below may be
+    electrons: float = 0.0  # for each muon, if measured momenta show any
     remarks: Remarks = field(default_factory=Remarks)
 
 
 def survey(batches: Batches, scene: Scene, label: str) -> Survey:
-    sample = sample_of(batches, scene, _FIRST_ROWS, label)
+    first = first_hits(batches(), _FIRST_ROWS, label)
+    sample = take_sample(first, scene)
     if len(sample) < _FIRST_ROWS / 5:
         sample = sample_of(batches, scene, ALIGNMENT_ROWS, label).head(_FIRST_ROWS)
-    result = Survey(scene, _gates(scene, sample.rounding.max()))
+    result = Survey(scene, _gates(scene, sample.rounding.max()), _electrons(first, scene))
     if not sample.enough:
         if _unknown_errors(scene.detector):
             _take_as_exact(result, sample, "Too few muons cross all the planes")
@@ -64,12 +68,25 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
         sample = alignment.straightened
         result.remarks.warnings.append(
             f"The planes are misaligned by up to {abs(alignment.motions[:TURN]).max():.2g} mm and "
-            f"{abs(alignment.motions[TURN]).max() / MRAD:.2g} mrad, and were aligned on the first "
+            f"{abs(alignment.motions[TURN:]).max() / MRAD:.2g} mrad, and were aligned on the first "
             f"{len(sample):,} tracks. Run `muonsight align` to see the motions and keep them."
         )
     (_settle_directed if sample.has_slopes else _settle_resolution)(result, sample)
     result.gates = _gates(result.scene, sample.side_widths().max(axis=1))
     return result
+
+
+def _electrons(hits: Hits, scene: Scene) -> float:
+    """From the slow particles beyond those of the source. Nearly all slow is a beam of muons."""
+    if hits.momentum is None or not (valid := hits.momentum[hits.momentum > 0]).size:
+        return 0.0
+    spectrum = scene.source.spectrum()
+    own = spectrum.rates[spectrum.momenta < 2 * SLOW].sum() / spectrum.rates.sum()
+    slow = np.mean(valid * scene.detector.momentum_gain < SLOW)
+    softest = np.mean(valid * scene.detector.momentum_gain < SLOW / 3)
+    if softest < _SOFTEST + 3 / len(valid) or slow > 0.6 or own > 0.3:
+        return 0.0
+    return float(slow / (slow_share() - slow))
 
 
 def sample_of(batches: Batches, scene: Scene, rows: int, label: str) -> Sample:
@@ -182,9 +199,11 @@ def _rounded(sigmas: np.ndarray) -> tuple[float, ...]:
 def _gates(scene: Scene, widths: np.ndarray) -> np.ndarray:
     """Wide enough for the noise, and for a slow muon's scattering in the planes themselves."""
     detector = scene.detector
-    kink = max(
-        _GATE_KINK, _SLOW_KINK * np.sqrt(detector.thickness / detector.matter.radiation_length)
-    )
+    slabs = [
+        sum(np.ptp(slab.bounds[:, 2]) / slab.matter.radiation_length for slab in scene.slabs(side))
+        for side in range(2)
+    ]
+    kink = np.maximum(_GATE_KINK, _SLOW_KINK * np.sqrt(np.add(slabs, detector.lengths)))
     noise = _GATE_SIGMAS * np.maximum(widths, detector.sigmas.max())
     noise += _GATE_SIGMAS * detector.slope_sigmas.max() * np.ptp(scene.gap)
     # A kink at the middle of three planes leaves a root sum of squares of kink × depth / √24.

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 log = logging.getLogger("muonsight")
+_SECONDS = {"d": 86_400, "h": 3600, "min": 60, "s": 1}
 
 Listener = Callable[[str, float, float | None], None]
 listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
@@ -29,6 +30,14 @@ def quietly() -> Iterator[None]:
     finally:
         listener.reset(listening)
         _hushed.reset(hushed)
+
+
+def duration(hours: float) -> str:
+    """A time to two or three digits, in the largest unit that leaves a number of 1 or more."""
+    seconds = round(hours * 3600, 6)
+    unit = next((unit for unit, length in _SECONDS.items() if length <= seconds), "s")
+    number = seconds / _SECONDS[unit]
+    return f"{number:,.0f} {unit}" if number >= 10 else f"{number:.2g} {unit}"
 
 
 def with_error(value: float, error: float) -> str:

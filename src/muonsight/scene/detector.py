@@ -1,7 +1,7 @@
 """The tracker planes."""
 
 from itertools import pairwise
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -41,9 +41,13 @@ class Detector(Table):
     efficiency: Efficiency | tuple[Efficiency, ...] = 1.0
     momentum_gain: Annotated[Number, Field(ge=0.1, le=10)] = 1.0  # true over measured momentum
     momentum_edges: Annotated[tuple[Positive, ...], Field(max_length=MAX_MOMENTUM_BINS - 1)] = ()
-    # Where each plane really is: moved by x, y and z in mm, and turned about `center` in mrad.
+    momentum_resolution: Annotated[Number, Field(ge=0, le=2)] = 0.0  # of 1/p, relative
+    momentum_measured: Literal["above", "below"] = "above"
+    # Where each plane really is: moved by x, y and z in mm, turned about `center` in mrad, and
+    # rising from there along x and along y, in mrad.
     shifts: tuple[Point, ...] | None = None
     rotations: tuple[Number, ...] | None = None
+    tilts: tuple[tuple[Number, Number], ...] | None = None
     self_check: bool = True  # whether tracks may overrule the alignment and resolution given here
 
     @model_validator(mode="after")
@@ -66,8 +70,8 @@ class Detector(Table):
             )
         if isinstance(self.efficiency, tuple) and len(self.efficiency) != len(self.planes):
             raise ValueError("`efficiency` must be one number, or one for each plane.")
-        for key, values in (("shifts", self.shifts), ("rotations", self.rotations)):
-            if values is not None and len(values) != len(self.planes):
+        for key in ("shifts", "rotations", "tilts"):
+            if (values := getattr(self, key)) is not None and len(values) != len(self.planes):
                 raise ValueError(f"`{key}` must have one entry for each plane.")
         if any(low >= high for low, high in pairwise(self.momentum_edges)):
             raise ValueError("`momentum_edges` must rise from each to the next.")
@@ -76,6 +80,11 @@ class Detector(Table):
     @property
     def matter(self) -> materials.Material:
         return materials.material(self.material, self.density)
+
+    @property
+    def lengths(self) -> float:
+        """The radiation lengths in one plane."""
+        return self.thickness / self.matter.radiation_length
 
     @property
     def gives_directions(self) -> bool:

@@ -77,6 +77,10 @@ def with_detector(scene: Scene, **changes: Any) -> Scene:
     return scene.model_copy(update={"detector": scene.detector.model_copy(update=changes)})
 
 
+def with_source(scene: Scene, **changes: Any) -> Scene:
+    return scene.model_copy(update={"source": scene.source.model_copy(update=changes)})
+
+
 def checked(kind: type[Checked], data: dict[str, Any], label: str) -> Checked:
     """A scene, or one of its tables, from plain values."""
     try:

@@ -17,6 +17,8 @@ from muonsight.scene.volume import Volume
 
 MAX_OBJECTS = 2000
 MAX_PROBES = 256
+_COVERING = 0.5  # the share of a plane that a slab between two planes must cover
+_SPOILING = 0.3  # radiation lengths, beyond which a hit adds nothing to a track
 _DEFAULT_VOXELS = 150_000  # at most, where a scene gives no volume
 
 
@@ -95,6 +97,27 @@ class Scene(Table):
                 default=1,
             )
         return order[:above], order[above:]
+
+    def slabs(self, side: int) -> list[Solid]:
+        """The known level slabs between the planes above (0) or below (1), as in a spectrometer."""
+        heights, (low, high) = np.take(self.detector.planes, self.sides[side]), self.detector.bounds
+
+        def covers(solid: Solid) -> bool:
+            shared = np.ptp(solid.bounds[:, :2].clip(low, high), axis=0)
+            return shared.prod() > _COVERING * (high - low).prod() and solid.shape != "sphere"
+
+        between = (s for s in self.known_objects if heights[-1] < s.center[2] < heights[0])
+        return list(filter(covers, between))
+
+    def tracking_planes(self, side: int) -> np.ndarray:
+        """The planes that give a side's track: all but those behind thick slabs, if two remain."""
+        planes, slabs = self.sides[side], self.slabs(side)
+        distances = abs(np.take(self.detector.planes, planes) - self.gap[side])
+        behind = np.zeros(len(planes))
+        for slab in slabs:
+            lengths = np.ptp(slab.bounds[:, 2]) / slab.matter.radiation_length
+            behind += lengths * (distances > abs(slab.center[2] - self.gap[side]))
+        return planes[behind <= np.sort(behind)[:2].max() + _SPOILING]
 
     @property
     def gap(self) -> tuple[float, float]:

@@ -21,7 +21,7 @@ def turned_on_planes(points: np.ndarray, angles: np.ndarray) -> np.ndarray:
 
 def plane_motions(detector: Detector) -> tuple[np.ndarray, np.ndarray] | None:
     """Each plane's angle and shift: a hit truly lies at turned(hit, angle) + shift."""
-    if detector.shifts is None and detector.rotations is None:
+    if not (detector.shifts or detector.rotations or detector.tilts):
         return None
     count = len(detector.planes)
     shifts = np.array(detector.shifts or np.zeros((count, 3)))

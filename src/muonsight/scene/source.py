@@ -17,6 +17,7 @@ class Source(Table):
     kind: Literal["cry", "ecomug", "table", "beam"] = "cry"
     momentum_scale: Annotated[Number, Field(ge=0.1, le=10)] = 1.0
     momentum_scale_error: Annotated[Number, Field(ge=0, le=1)] = 0.1  # relative
+    electrons: Annotated[Number, Field(ge=0, le=10)] = 0.0  # for each muon, in a simulation
     file: Path | None = None
     momentum: Annotated[Number, Field(gt=0, le=1e7)] | None = None
     zenith: Annotated[Number, Field(ge=0, le=80)] = 0.0

@@ -6,12 +6,13 @@ import numpy as np
 
 from muonsight.physics.kinematics import kinetic_energy
 from muonsight.runtime.compiled import inline, kernel
+from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
 from muonsight.simulation import streams
 from muonsight.simulation.fast import Batch, FastEngine
 from muonsight.simulation.geant4_setup import MM_PER_CM, load_calzone, start_simulation
 from muonsight.simulation.primaries import Primaries, draw
-from muonsight.simulation.transport import Scratch, measure, pass_level
+from muonsight.simulation.transport import Scratch, measure, pass_level, read_momentum
 from muonsight.simulation.world import World
 
 _MUON, _ANTIMUON = 13, -13  # the Particle Data Group's codes
@@ -24,6 +25,11 @@ class Geant4Engine:
     largest_batch = 2**11  # every step of every muon in a batch is held in memory
 
     def __init__(self, scene: Scene, fast: FastEngine) -> None:
+        if scene.source.electrons or fast.world.measures_below:
+            raise InputError(
+                f"{scene.label}: only the fast engine has `electrons`, and momentum that is "
+                "measured below. Leave those out, or the engine."
+            )
         self.fast, self.source = fast, fast.source
         self.simulation = start_simulation(scene, int(fast.key))
 
@@ -41,10 +47,11 @@ class Geant4Engine:
         steps = self.simulation.run(_particles(drawn[sent])).vertices
         ends = np.searchsorted(steps["event"], np.arange(len(sent) + 1))
         seen, kept = np.empty((len(sent), fast.records, 2)), np.empty(len(sent), np.bool_)
-        _record(fast.world, steps["position"] * MM_PER_CM, ends, states[sent], scratch, seen, kept)
+        points, momenta = steps["position"] * MM_PER_CM, drawn[sent, 5]
+        _record(fast.world, points, ends, states[sent], scratch, seen, momenta, kept)
         return Batch(
             np.ascontiguousarray(seen[kept].transpose(1, 2, 0), np.float32),
-            drawn[sent[kept], 5].astype(np.float32),
+            momenta[kept].astype(np.float32),
             draws.start + sent[kept],
         )
 
@@ -107,6 +114,7 @@ def _record(
     states: np.ndarray,
     scratch: Scratch,
     seen: np.ndarray,
+    momenta: np.ndarray,
     kept: np.ndarray,
 ) -> None:
     """Turn each muon's run of `points` into what the planes and probes see of it."""
@@ -114,3 +122,4 @@ def _record(
         scratch.stream[0] = states[muon]
         arrived = _descend(world, points[ends[muon] : ends[muon + 1]], seen[muon])
         kept[muon] = arrived and measure(world, seen[muon], scratch)
+        momenta[muon] = read_momentum(world, momenta[muon], scratch)

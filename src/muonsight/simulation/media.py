@@ -24,6 +24,7 @@ class Media(NamedTuple):
     stopping_power: np.ndarray  # by the kinetic energy
     steps: np.ndarray  # by the step: the cut, soft variance per mm, candidates per mm
     suppression: np.ndarray  # by the squared kick
+    radiation_length: np.ndarray
 
 
 def tabulate(materials: Sequence[Material]) -> Media:
@@ -36,7 +37,8 @@ def tabulate(materials: Sequence[Material]) -> Media:
         steps.append(np.c_[cut, scatters.variance_below(cut), candidates])
         suppression.append(scatters.suppression_at(table_centres(*_KICKS)))
     losses = [stopping_power(material, table_centres(*_ENERGIES)) for material in materials]
-    return Media(np.array(losses), np.array(steps), np.array(suppression))
+    lengths = np.array([material.radiation_length for material in materials])
+    return Media(np.array(losses), np.array(steps), np.array(suppression), lengths)
 
 
 @inline

@@ -11,6 +11,7 @@ import numpy as np
 
 from muonsight.geometry import packed
 from muonsight.geometry.packed import Line
+from muonsight.physics.electrons import LOG_ENERGIES, LOG_SHARES
 from muonsight.runtime.compiled import inline
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
@@ -33,6 +34,7 @@ class Primaries(NamedTuple):
     keep: np.ndarray  # Walker's alias table over the spectrum's cells
     alias: np.ndarray
     azimuth: float  # NaN unless the source is a beam
+    electrons: float  # their share of the draws
     draws_per_second: float
 
 
@@ -47,7 +49,7 @@ def primaries(scene: Scene, through: Solid | None) -> Primaries:
         faces = _faces(through)
         windows += [np.r_[top - z, low[:2], high[:2]] for z in faces]
     largest_area = _largest_areas(np.array(windows), spectrum.cos_zenith_edges)
-    rates = (spectrum.rates * largest_area).ravel()
+    rates, electrons = (spectrum.rates * largest_area).ravel(), scene.source.electrons
     return Primaries(
         top,
         np.array(windows),
@@ -58,7 +60,8 @@ def primaries(scene: Scene, through: Solid | None) -> Primaries:
         largest_area,
         *_alias_table(rates),
         math.nan if spectrum.azimuth is None else spectrum.azimuth,
-        float(rates.sum()),
+        electrons / (1 + electrons),
+        float(rates.sum()) * (1 + electrons),
     )
 
 
@@ -124,6 +127,18 @@ def _heading(azimuth: float, stream: np.ndarray) -> tuple[float, float]:
         radius2 = u * u + v * v
         if radius2 < 1:
             return (u * u - v * v) / radius2, 2 * u * v / radius2
+
+
+@inline
+def draw_electron(source: Primaries, stream: np.ndarray) -> float:
+    """The energy of the electron that comes in a muon's place, and along its line; or 0."""
+    if not source.electrons or uniform(stream) > source.electrons:
+        return 0.0
+    log_share, piece = max(math.log(uniform(stream)), LOG_SHARES[-1]), 1
+    while log_share < LOG_SHARES[piece]:
+        piece += 1
+    within = (log_share - LOG_SHARES[piece]) / (LOG_SHARES[piece - 1] - LOG_SHARES[piece])
+    return math.exp(LOG_ENERGIES[piece] + within * (LOG_ENERGIES[piece - 1] - LOG_ENERGIES[piece]))
 
 
 @inline

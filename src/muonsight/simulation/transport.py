@@ -2,6 +2,7 @@
 
 A muon flies straight while the scattering that it owes builds up. The debt is paid, angle and
 offset together, after each step inside an object and wherever the muon's position is recorded.
+Electrons go the same way, but also radiate. What they radiate is not followed.
 """
 
 import math
@@ -12,17 +13,19 @@ import numpy as np
 from muonsight.geometry import packed
 from muonsight.geometry.packed import AIR, Line
 from muonsight.physics.energy_loss import STOPPED
-from muonsight.physics.kinematics import beta_squared, kinetic_energy, p_beta
+from muonsight.physics.kinematics import beta_squared, kinetic_energy, momentum_of, p_beta
 from muonsight.physics.moments import Matrix, carried, even_moments, plus
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.simulation import streams
 from muonsight.simulation.media import Media, energy_loss_rate, real_share, split_for_step
-from muonsight.simulation.primaries import Primaries, draw
+from muonsight.simulation.primaries import Primaries, draw, draw_electron
 from muonsight.simulation.world import AIR_MEDIUM, FIRST_SLOPES, NO_RECORD, World, is_plane
 
 _LARGEST_LOSS = 0.25  # share of the kinetic energy, in one step
 _SHORTEST_STEP = 0.05  # mm
 _SHORTLIST_MARGIN = 10.0  # mm that a muon may stray before the solids near it are listed again
+_ELECTRON_STEP = 0.15  # radiation lengths
+_PLATEAU = 1000.0  # MeV: an electron ionises as a muon of this energy does
 _FLATTEST_COS = 0.02  # a muon turned flatter than this is lost
 
 
@@ -48,10 +51,32 @@ def _no_debt() -> Debt:
 
 
 @inline
-def _step_limit(media: Media, medium: int, kinetic: float, length: float, drift: float) -> float:
+def _stiffness(kinetic: float, electron: bool) -> float:
+    return kinetic if electron else p_beta(kinetic)
+
+
+@inline
+def _ionisation(media: Media, medium: int, kinetic: float, electron: bool) -> float:
+    return energy_loss_rate(media, medium, _PLATEAU if electron else kinetic)
+
+
+@inline
+def _unradiated(lengths: float, stream: np.ndarray) -> float:
+    """Bethe and Heitler: minus its logarithm has a gamma law, drawn here for a small shape."""
+    shape = lengths / math.log(2)
+    draw = (1 + shape) * streams.exponential(stream) * streams.uniform(stream) ** (1 / shape)
+    return math.exp(-draw)
+
+
+@inline
+def _step_limit(
+    media: Media, medium: int, kinetic: float, electron: bool, length: float, drift: float
+) -> float:
     """Shorten a step until the muon neither slows nor drifts sideways much within it."""
-    length = min(length, _LARGEST_LOSS * kinetic / energy_loss_rate(media, medium, kinetic))
-    gain = split_for_step(media, medium, length)[1] / p_beta(kinetic) ** 2
+    length = min(length, _LARGEST_LOSS * kinetic / _ionisation(media, medium, kinetic, electron))
+    if electron:
+        length = min(length, _ELECTRON_STEP * media.radiation_length[medium])
+    gain = split_for_step(media, medium, length)[1] / _stiffness(kinetic, electron) ** 2
     while gain * length**3 > 3 * drift**2 and length > _SHORTEST_STEP:
         length /= 2
     return length
@@ -63,18 +88,21 @@ def _cross(
     medium: int,
     length: float,
     kinetic: float,
+    electron: bool,
     debt: Debt,
     free: float,
     scratch: Scratch,
 ) -> tuple[float, Debt, float]:
     """Cross a length of one medium. `free` counts mean free paths to the next hard scatter."""
     stream = scratch.stream
-    loss = length * energy_loss_rate(media, medium, kinetic)
+    loss = length * _ionisation(media, medium, kinetic, electron)
     if loss > 0.05 * kinetic:
-        loss = length * energy_loss_rate(media, medium, kinetic - loss / 2)
+        loss = length * _ionisation(media, medium, kinetic - loss / 2, electron)
+    if electron:
+        loss += kinetic * (1 - _unradiated(length / media.radiation_length[medium], stream))
     slowed = max(kinetic - loss, 1.0)
     cut, soft_variance, candidates = split_for_step(media, medium, length)
-    per_kick2 = 1 / (p_beta(kinetic) * p_beta(slowed))
+    per_kick2 = 1 / (_stiffness(kinetic, electron) * _stiffness(slowed, electron))
     variance_rate = soft_variance * per_kick2
 
     angle_u, angle_v = debt.angle_u, debt.angle_v
@@ -83,7 +111,7 @@ def _cross(
     while free < 0:
         kick2 = cut / streams.uniform(stream)
         # A slow muon's momentum transfers are larger than its kicks, which the nucleus feels.
-        transfer2 = kick2 / beta_squared(kinetic)
+        transfer2 = kick2 if electron else kick2 / beta_squared(kinetic)
         if streams.uniform(stream) < real_share(media, medium, transfer2):
             u, v = streams.normal_pair(stream, scratch.normals)
             scale = math.sqrt(kick2 * per_kick2 / (u * u + v * v + 1e-30))
@@ -143,8 +171,10 @@ def _strays(line: Line, listed: Line, lowest: float) -> bool:
 
 
 @inline
-def _follow(world: World, line: Line, kinetic: float, scratch: Scratch, seen: np.ndarray) -> bool:
-    """Carry one muon down, writing its true x and y into `seen`. False if it is lost."""
+def _follow(
+    world: World, line: Line, kinetic: float, electron: bool, scratch: Scratch, seen: np.ndarray
+) -> float:
+    """Carry one muon down, writing its true x and y into `seen`. Gives its energy, or 0 if lost."""
     debt, free, secant = _no_debt(), streams.exponential(scratch.stream), _secant(line)
     listed, near_count = line, _list_solids(world, line, scratch)
     for level in range(len(world.heights)):
@@ -161,10 +191,12 @@ def _follow(world: World, line: Line, kinetic: float, scratch: Scratch, seen: np
                 medium = world.solid_media[owner]
             dense = not world.is_gas[medium]
             if dense:
-                limit = _step_limit(world.media, medium, kinetic, depth * secant, world.drift)
+                limit = _step_limit(
+                    world.media, medium, kinetic, electron, depth * secant, world.drift
+                )
                 depth = depth if limit == depth * secant else limit / secant
             kinetic, debt, free = _cross(
-                world.media, medium, depth * secant, kinetic, debt, free, scratch
+                world.media, medium, depth * secant, kinetic, electron, debt, free, scratch
             )
             x, y, z, slope_x, slope_y = line
             z = height if z - depth < height + packed.GRAZE else z - depth
@@ -173,10 +205,10 @@ def _follow(world: World, line: Line, kinetic: float, scratch: Scratch, seen: np
                 line, debt = _pay(line, secant, debt, scratch), _no_debt()
                 secant = _secant(line)
             if kinetic < STOPPED or secant > 1 / _FLATTEST_COS:
-                return False
+                return 0.0
         if not pass_level(world, level, line, seen):
-            return False
-    return True
+            return 0.0
+    return kinetic
 
 
 @inline
@@ -186,10 +218,14 @@ def pass_level(world: World, level: int, line: Line, seen: np.ndarray) -> bool:
     if record == NO_RECORD:
         return True
     x, y, _, slope_x, slope_y = line
+    low, high = world.plane_bounds[0], world.plane_bounds[1]
+    if is_plane(world, record):
+        rise = world.tilts[record, 0] * (x - (low[0] + high[0]) / 2)
+        rise += world.tilts[record, 1] * (y - (low[1] + high[1]) / 2)
+        x, y = x - slope_x * rise, y - slope_y * rise
     seen[record, 0], seen[record, 1] = x, y
     if world.gives_directions and is_plane(world, record):
         seen[FIRST_SLOPES + record, 0], seen[FIRST_SLOPES + record, 1] = slope_x, slope_y
-    low, high = world.plane_bounds[0], world.plane_bounds[1]
     return (low[0] <= x <= high[0] and low[1] <= y <= high[1]) or not is_plane(world, record)
 
 
@@ -219,6 +255,14 @@ def measure(world: World, seen: np.ndarray, scratch: Scratch) -> bool:
     return min(above, below) >= (1 if world.gives_directions else 2)
 
 
+@inline
+def read_momentum(world: World, momentum: float, scratch: Scratch) -> float:
+    if not world.momentum_resolution:
+        return momentum
+    error = streams.normal_pair(scratch.stream, scratch.normals)[0]
+    return momentum / abs(1 + world.momentum_resolution * error)
+
+
 @kernel
 def transport(
     source: Primaries,
@@ -239,9 +283,13 @@ def transport(
     for number in range(first, first + len(draws)):
         streams.start(scratch.stream, key, number)
         line, momentum = draw(source, scratch.stream)
-        if momentum == 0 or not _follow(world, line, kinetic_energy(momentum), scratch, seen):
+        if momentum == 0:
             continue
-        if measure(world, seen, scratch):
+        energy = draw_electron(source, scratch.stream)
+        left = _follow(world, line, energy or kinetic_energy(momentum), energy > 0, scratch, seen)
+        if left and measure(world, seen, scratch):
+            above, below = (energy, left) if energy else (momentum, momentum_of(left))
+            momentum = read_momentum(world, below if world.measures_below else above, scratch)
             for record in range(len(seen)):
                 positions[record, 0, rows] = seen[record, 0]
                 positions[record, 1, rows] = seen[record, 1]

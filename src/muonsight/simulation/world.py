@@ -9,6 +9,7 @@ from muonsight.geometry import packed
 from muonsight.physics.materials import material
 from muonsight.runtime.compiled import inline
 from muonsight.runtime.errors import InputError
+from muonsight.scene.detector import MRAD
 from muonsight.scene.model import Scene
 from muonsight.simulation.media import Media, tabulate
 
@@ -36,6 +37,9 @@ class World(NamedTuple):
     gives_directions: bool
     slope_sigmas: np.ndarray
     efficiencies: np.ndarray
+    tilts: np.ndarray  # rad, as (plane, x or y)
+    momentum_resolution: float
+    measures_below: bool
     drift: float
 
 
@@ -85,5 +89,8 @@ def build_world(scene: Scene, drift: float = DRIFT) -> World:
         detector.gives_directions,
         detector.slope_sigmas,
         np.array(detector.efficiencies),
+        np.array(detector.tilts or np.zeros((len(planes), 2))) * MRAD,
+        detector.momentum_resolution,
+        detector.momentum_measured == "below",
         drift,
     )

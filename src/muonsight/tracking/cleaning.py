@@ -1,6 +1,6 @@
 """From hits to tracks: leave out what is not the muon's, and account for every row.
 
-No muon is dropped for the size of its kink, or for being slow: that would thin dense objects.
+No muon is dropped for the size of its kink: that would thin dense objects.
 """
 
 from collections import Counter
@@ -19,6 +19,7 @@ _LARGE_KINK = 0.1  # rad
 _ON_THE_LINE = 0.1  # one hit's distance from the other side's track, over its partner's
 
 _GOOD, _NONE_ABOVE, _NONE_BELOW, _APART, _STRAY, _MISPLACED, _NO_MOMENTUM, _NO_BIN = range(8)
+_ELECTRON = 8
 _CAUSES = {
     _NONE_ABOVE: "with fewer than two hits above",
     _NONE_BELOW: "with fewer than two hits below",
@@ -27,6 +28,7 @@ _CAUSES = {
     _MISPLACED: f"with hits {OFF_HEIGHT}",
     _NO_MOMENTUM: "with no valid momentum",
     _NO_BIN: "with no valid momentum bin",
+    _ELECTRON: "so slow that most are electrons",
 }
 _CAUSES_WITH_DIRECTIONS = _CAUSES | {
     _NONE_ABOVE: "with no hit and direction above",
@@ -110,8 +112,21 @@ def _verdicts(fit: Fit, scene: Scene, gates: np.ndarray) -> np.ndarray:
     return verdicts
 
 
-def clean_tracks(hits: Hits, scene: Scene, gates: np.ndarray) -> tuple[Tracks, Tally]:
-    """Both tracks of each muon that has them. `gates` are as for `choose_hits`."""
+def _kinks(fit: Fit, scene: Scene) -> np.ndarray | None:
+    if max(map(len, scene.sides)) < 3:
+        return None
+    whole = fit.counts.sum(axis=(0, 1), dtype=np.int32) == 2 * len(scene.detector.planes)
+    return np.where(whole, fit.misfit[IN] + fit.misfit[OUT], np.float32(np.nan))
+
+
+def clean_tracks(
+    hits: Hits, scene: Scene, gates: np.ndarray, slowest: float = 0.0
+) -> tuple[Tracks, Tally]:
+    """Both tracks of each muon that has them. `gates` are as for `choose_hits`.
+
+    A measured momentum below `slowest` marks an electron. Fits take momentum as given, so that cut
+    biases nothing.
+    """
     fit = fit_lines(hits, scene)
     incomplete = np.flatnonzero(
         fit.counts.sum(axis=(0, 1), dtype=np.int32) < 2 * len(scene.detector.planes)
@@ -122,6 +137,7 @@ def clean_tracks(hits: Hits, scene: Scene, gates: np.ndarray) -> tuple[Tracks, T
         faults["missing"][partial.crowd.plane, partial.crowd.muon] = False
     ignored = Counter({cause: int(np.count_nonzero(mask)) for cause, mask in faults.items()})
 
+    kinks = _kinks(fit, scene)  # before a slow muon loses a hit for not being straight
     doubtful = (fit.misfit > (gates**2).astype(np.float32)[:, None]).any(axis=0)
     if hits.crowd:
         doubtful[hits.crowd.muon] = True
@@ -129,6 +145,8 @@ def clean_tracks(hits: Hits, scene: Scene, gates: np.ndarray) -> tuple[Tracks, T
         chosen, ignored[OFF_TRACK] = choose_hits(hits[muons], scene, gates)
         for values, better in zip(fit, fit_lines(chosen, scene), strict=True):
             values[..., muons] = better
+    if hits.crowd and kinks is not None and (chosen_kinks := _kinks(fit, scene)) is not None:
+        kinks[hits.crowd.muon] = chosen_kinks[hits.crowd.muon]
 
     verdicts = _verdicts(fit, scene, gates)
     misplaced = incomplete[faults[OFF_HEIGHT].any(axis=0)]
@@ -136,6 +154,7 @@ def clean_tracks(hits: Hits, scene: Scene, gates: np.ndarray) -> tuple[Tracks, T
     if hits.momentum is not None:
         valid = np.isfinite(hits.momentum) & (hits.momentum > 0)
         verdicts[~valid & (verdicts == _GOOD)] = _NO_MOMENTUM
+        verdicts[(hits.momentum < slowest) & (verdicts == _GOOD)] = _ELECTRON
     if hits.momentum_bin is not None:
         valid = np.isin(hits.momentum_bin, np.arange(len(scene.detector.momentum_edges) + 1))
         verdicts[~valid & (verdicts == _GOOD)] = _NO_BIN
@@ -145,5 +164,6 @@ def clean_tracks(hits: Hits, scene: Scene, gates: np.ndarray) -> tuple[Tracks, T
     dropped = Counter(causes[verdict] for verdict in verdicts[~good].tolist())
     tally = Tally(int(np.count_nonzero(good)), dropped, +ignored)
     tally.add(hits.unread)
-    tracks = Tracks(*scene.gap, fit.lines, fit.errors, hits.rows, hits.momentum, hits.momentum_bin)
+    momenta = hits.momentum, hits.momentum_bin
+    tracks = Tracks(*scene.gap, fit.lines, fit.errors, hits.rows, *momenta, kinks)
     return (tracks[np.flatnonzero(good)] if dropped else tracks), tally

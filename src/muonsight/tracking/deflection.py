@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from muonsight.physics.materials import material
+from muonsight.physics.materials import Material, material
 from muonsight.physics.moments import carried, even_moments, plus
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene.model import Scene
@@ -42,6 +42,15 @@ def across(slope_x: float, slope_y: float, dx: float, dy: float) -> tuple[float,
     tangent2 = slope_x * slope_x + slope_y * slope_y
     along = (dx * slope_x + dy * slope_y) / math.sqrt(tangent2 * (1 + tangent2))
     return along, (dy * slope_x - dx * slope_y) / math.sqrt(tangent2)
+
+
+@inline
+def on_the_level(slope_x: float, slope_y: float, along: float, aside: float) -> tuple[float, float]:
+    """The inverse of `across`."""
+    slope_x += _NUDGE
+    tangent2 = slope_x * slope_x + slope_y * slope_y
+    along, aside = along * math.sqrt((1 + tangent2) / tangent2), aside / math.sqrt(tangent2)
+    return along * slope_x - aside * slope_y, along * slope_y + aside * slope_x
 
 
 @kernel
@@ -78,25 +87,38 @@ def deflections(tracks: Tracks, height: float) -> Deflections:
     return Deflections(out[0:2], out[2:4], out[4:7], out[7:])
 
 
+def side_matter(scene: Scene, side: int) -> list[tuple[Material, np.ndarray, np.ndarray]]:
+    """What lies between the first and last plane of a side: air, planes and slabs.
+
+    Each comes with heights, and the mm of it that each stands for. They are Gauss's two points in
+    each layer, which integrate the square of a lever exactly.
+    """
+    detector, slabs = scene.detector, scene.slabs(side)
+    planes = np.take(detector.planes, scene.sides[side])
+    spans = [np.c_[planes - detector.thickness, planes], *(s.bounds[None, :, 2] for s in slabs)]
+    faces = np.unique(np.concatenate(spans).clip(planes[-1], planes[0]))
+    heights = (faces[:-1] + np.diff(faces) * (0.5 + np.array([[-1], [1]]) / math.sqrt(12))).ravel()
+    owners, lengths = np.zeros(len(heights), int), np.tile(np.diff(faces) / 2, 2)
+    for number, (low, high) in enumerate((span.T for span in spans), 1):
+        owners[((heights[:, None] > low) & (heights[:, None] < high)).any(axis=1)] = number
+    matters = [material("air"), detector.matter, *(slab.matter for slab in slabs)]
+    return [(each, heights[owners == k], lengths[owners == k]) for k, each in enumerate(matters)]
+
+
 def tracker_scattering(scene: Scene, side: int) -> np.ndarray:
-    """How the planes and air of one side spoil its track at the innermost plane.
+    """How the matter of one side spoils its track at the innermost plane.
 
     The three numbers are ordered as `Tracks.errors`, for an upright muon, in radiation lengths.
     """
-    detector = scene.detector
-    planes = np.array(detector.planes)[scene.sides[side]]
-    depths = scene.gap[side] - planes
-    faces = np.unique(np.r_[depths, (depths + detector.thickness).clip(max=depths.max())])
-    # The response is linear between faces, so two Gauss points a layer integrate it exactly.
-    nodes = (faces[:-1] + np.diff(faces) * (0.5 + np.array([[-1], [1]]) / math.sqrt(12))).ravel()
-    below = nodes[:, None] - depths
-    in_plane = ((below > 0) & (below < detector.thickness)).any(axis=1)
-    lengths = np.where(in_plane, detector.matter.radiation_length, material("air").radiation_length)
-    weights = np.tile(np.diff(faces) / 2, 2) / lengths
-    # A kink moves the hits that lie beyond it, as seen from the volume.
-    moved = np.maximum(below if side == IN else -below, 0)
-    position, slope = np.linalg.pinv(np.c_[np.ones_like(depths), depths]) @ moved.T
-    return np.array([slope**2, position * slope, position**2]) @ weights
+    planes = np.take(scene.detector.planes, scene.tracking_planes(side))
+    solve = np.linalg.pinv(np.c_[np.ones_like(planes), scene.gap[side] - planes])
+    total = np.zeros(3)
+    for matter, heights, lengths in side_matter(scene, side):
+        # A kink moves the hits that lie beyond it, as seen from the volume.
+        moved = np.maximum((planes[:, None] - heights) * (1 if side == IN else -1), 0)
+        position, slope = solve @ moved
+        total += [slope**2, position * slope, position**2] @ lengths / matter.radiation_length
+    return total
 
 
 def gap_moments(scene: Scene, height: float, top: float, bottom: float) -> np.ndarray:

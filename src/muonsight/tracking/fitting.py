@@ -17,7 +17,7 @@ _BLOCK = 512  # muons fitted side by side, so that the sums vectorise and stay i
 class Fit(NamedTuple):
     lines: np.ndarray  # as in `Tracks`; NaN where a side has fewer than two hits
     errors: np.ndarray
-    counts: np.ndarray  # (side, x or y, muon): the hits used
+    counts: np.ndarray  # (side, x or y, muon): the hits found
     misfit: np.ndarray  # (side, muon): the sum of squared residuals in x and y, in mm²
 
 
@@ -79,7 +79,10 @@ def _fit_lines(
 
 
 def fit_lines(hits: Hits, scene: Scene) -> Fit:
-    """Both lines of each muon, through those of its hits that lie on their planes."""
+    """Both lines of each muon, through those of its hits that lie on their planes.
+
+    The planes of a spectrometer count in `counts` and `misfit`, but not in the lines.
+    """
     if hits.slopes is not None:
         return _measured_lines(hits, hits.slopes, scene)
     detector = scene.detector
@@ -90,23 +93,29 @@ def fit_lines(hits: Hits, scene: Scene) -> Fit:
         np.zeros((2, len(hits)), np.float32),
     )
     limits, windows = detector.limits.T.copy(), detector.windows
-    for side, (planes, height) in enumerate(zip(scene.sides, scene.gap, strict=True)):
+
+    def fit_side(side: int, planes: np.ndarray, counts: np.ndarray, misfit: np.ndarray) -> None:
         for axis in range(2):
             _fit_lines(
                 hits.positions,
                 hits.heights,
                 np.ascontiguousarray(planes),
                 axis,
-                float(height),
+                float(scene.gap[side]),
                 limits[axis],
                 windows,
                 float(detector.sigmas[axis] ** 2),
                 np.empty((6, _BLOCK)),
                 fit.lines[side, axis],
                 fit.errors[side, axis],
-                fit.counts[side, axis],
-                fit.misfit[side],
+                counts[axis],
+                misfit,
             )
+
+    for side, planes in enumerate(scene.sides):
+        fit_side(side, planes, fit.counts[side], fit.misfit[side])
+        if len(nearer := scene.tracking_planes(side)) < len(planes):
+            fit_side(side, nearer, fit.counts[side].copy(), fit.misfit[side].copy())
     return fit
 
 

@@ -5,19 +5,25 @@ from typing import Literal
 
 import numpy as np
 
+from muonsight.physics.gauges import Bins
 from muonsight.physics.kinematics import kinetic_energy
-from muonsight.physics.scale_mixture import Mixture, exact_mixture, spectrum_mixture
+from muonsight.physics.scale_mixture import ZENITHS
+from muonsight.scene.detector import Detector
 from muonsight.scene.model import Scene
+from muonsight.tracking.kinks import kink_classes, kink_edges
 from muonsight.tracking.tracks import IN, SLOPE, Tracks
 
-MomentumKind = Literal["exact", "bins", "none"]
+MomentumKind = Literal["exact", "bins", "none"]  # a value for each muon, a bin, or neither
+_FINE_EDGES = tuple(np.geomspace(25, 2e5, 72))  # MeV/c
+_SPECTRUM_WIDTH = 1.0  # of ln p
 
 
-def mixture_for(kind: MomentumKind, scene: Scene) -> Mixture:
-    if kind == "exact":
-        return exact_mixture()
-    edges = scene.detector.momentum_edges if kind == "bins" else ()
-    return spectrum_mixture(scene.source.spectrum(), edges)
+def measured_bins(kind: MomentumKind, detector: Detector) -> Bins | None:
+    """The gauge of a measured momentum, unless that is simply the muon's own as it enters."""
+    resolution, below = detector.momentum_resolution, detector.momentum_measured == "below"
+    if kind == "bins":
+        return Bins(detector.momentum_edges, resolution, below)
+    return Bins(_FINE_EDGES, resolution, below) if resolution or below else None
 
 
 def scale_error(scene: Scene, kind: MomentumKind, edges: Sequence[float] = ()) -> float:
@@ -26,24 +32,33 @@ def scale_error(scene: Scene, kind: MomentumKind, edges: Sequence[float] = ()) -
     Scattering goes as 1/p². Bins have fixed `edges`, so only the momenta within each can be wrong.
     """
     error = scene.source.momentum_scale_error
-    if kind != "bins":
-        return 2 * error if kind == "none" else 0.0
+    if kind == "none":
+        return 2 * error
+    resolution = scene.detector.momentum_resolution
+    leaning = 2 * error * resolution**2 / (resolution**2 + _SPECTRUM_WIDTH**2)  # on the spectrum
+    if kind == "exact":
+        return leaning
     spectrum, shares = scene.source.spectrum(), np.linspace(0.005, 0.995, 200)
     logs = np.log(spectrum.quantiles(shares))
     bins, moved = (np.digitize(logs + shift, np.log(edges)) for shift in (0, error))
     means = np.bincount(bins, logs, len(edges) + 1) / np.bincount(bins, None, len(edges) + 1).clip(
         1
     )
-    return 2 * abs(
+    return leaning + 2 * abs(
         float(np.mean(logs + error - np.where(np.isin(moved, bins), means[moved], logs)))
     )
 
 
-def momentum_labels(tracks: Tracks, mixture: Mixture) -> np.ndarray:
-    """Each muon's kinetic energy if that is known, and otherwise its class in the mixture."""
+def momentum_labels(tracks: Tracks, scene: Scene) -> np.ndarray:
+    """Each muon's label in a `Mixture`."""
     if tracks.momentum is not None:
-        return kinetic_energy(tracks.momentum)
+        if not measured_bins("exact", scene.detector):
+            return kinetic_energy(tracks.momentum)
+        classes = np.digitize(tracks.momentum, _FINE_EDGES)
+    elif tracks.momentum_bin is not None:
+        classes = tracks.momentum_bin
+    else:
+        classes = kink_classes(tracks, kink_edges(scene))
     cos_zenith = (1 + (tracks.lines[IN, :, SLOPE] ** 2).sum(axis=0)) ** -0.5
-    classes = mixture.zenith_classes
-    zenith = np.minimum(np.floor(classes * cos_zenith), classes - 1)
-    return zenith if tracks.momentum_bin is None else zenith + classes * tracks.momentum_bin
+    zenith = np.minimum(np.floor(ZENITHS * cos_zenith), ZENITHS - 1)
+    return (zenith + ZENITHS * classes).astype(np.float32)

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from muonsight.hits.table import Hits
-from muonsight.scene.detector import Detector
+from muonsight.scene.detector import MRAD, Detector
 from muonsight.scene.motions import plane_motions, turned, turned_on_planes
 
 
 def placed(hits: Hits, detector: Detector) -> Hits:
-    """The hits with the detector's `shifts` and `rotations` applied, and its momentum gain."""
+    """The hits with the detector's `shifts`, `rotations`, `tilts` and momentum gain."""
     if hits.momentum is not None and detector.momentum_gain != 1:
         hits = replace(hits, momentum=hits.momentum * detector.momentum_gain)
     if (motions := plane_motions(detector)) is None:
@@ -19,11 +19,18 @@ def placed(hits: Hits, detector: Detector) -> Hits:
     filled, lone = _filled(hits.positions, detector)
     positions = turned_on_planes(filled, angles)
     positions += shifts[:, :2, None]
+    tilts = np.array(detector.tilts or np.zeros((len(angles), 2)), np.float32) * MRAD
+    center, heights = np.array(detector.center, np.float32)[:, None], hits.heights
+    if detector.tilts:
+        rises = np.nan_to_num(((positions - center) * tilts[..., None]).sum(axis=1, keepdims=True))
+        heights = heights + rises
     positions[lone] = np.nan
     if crowd := hits.crowd:
         points = np.array([*turned(crowd.points[:2], angles[crowd.plane]), *crowd.points[2:]])
-        crowd = replace(crowd, points=points + shifts[crowd.plane].T[[0, 1, 2, 2]])
-    heights = hits.heights + shifts[:, 2, None, None]
+        points += shifts[crowd.plane].T[[0, 1, 2, 2]]
+        points[2:] += ((points[:2] - center) * tilts[crowd.plane].T).sum(axis=0)
+        crowd = replace(crowd, points=points)
+    heights = heights + shifts[:, 2, None, None]
     slopes = None if hits.slopes is None else turned_on_planes(hits.slopes, angles)
     return replace(hits, positions=positions, heights=heights, crowd=crowd, slopes=slopes)
 

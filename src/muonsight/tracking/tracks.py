@@ -7,7 +7,7 @@ import numpy as np
 
 IN, OUT = 0, 1
 POSITION, SLOPE = 0, 1
-_PER_MUON = ("lines", "errors", "rows", "momentum", "momentum_bin")
+_PER_MUON = ("lines", "errors", "rows", "momentum", "momentum_bin", "kinks")
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,10 @@ class Tracks:
     # float32 (IN or OUT, x or y, 3, muon): slope's variance, covariance, position's variance
     errors: np.ndarray
     rows: np.ndarray  # each muon's row in the input
-    momentum: np.ndarray | None = None  # MeV/c at the top plane
+    momentum: np.ndarray | None = None  # MeV/c, as measured
     momentum_bin: np.ndarray | None = None
+    # mm²: the squared residuals of both sides' hits, if either has any; NaN if a hit is missing
+    kinks: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -9,7 +9,17 @@ import numpy as np
 from muonsight.hits.layouts.layout import describe_layouts
 from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
 from muonsight.report.text_tables import aligned_text
-from muonsight.rig.alignment import TURN, X, Y, Z, aligned, has_inclined_tracks
+from muonsight.rig.alignment import (
+    KINDS,
+    TILT_X,
+    TILT_Y,
+    TURN,
+    X,
+    Y,
+    Z,
+    aligned,
+    has_inclined_tracks,
+)
 from muonsight.rig.survey import ALIGNMENT_ROWS, checked_alignment, sample_of
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Output, PathLike
@@ -18,8 +28,9 @@ from muonsight.scene.files import SceneLike, load_scene, save_scene
 from muonsight.scene.model import Scene
 
 _UNSEEN = (
-    "Tracks stay straight under some motions, so they cannot reveal them: a shift or a rotation of "
-    "the whole rig, a shear (shifts in x or y that grow evenly with z), and a stretch along z"
+    "Tracks stay straight under some motions, so they cannot reveal them: a shift, a rotation or a "
+    "tilt of the whole rig, a shear (shifts in x or y that grow evenly with z), and a stretch "
+    "along z"
 )
 _UNSEEN_WITH_DIRECTIONS = (
     "Tracks cannot reveal a shift or a rotation of the whole rig, and the planes' tilts are not "
@@ -27,7 +38,7 @@ _UNSEEN_WITH_DIRECTIONS = (
 )
 _UNSEEN_IN_A_BEAM = (
     ". These tracks are nearly parallel, so they also hide a twist (rotations that grow evenly "
-    "with z) and each plane's height"
+    "with z) and each plane's height and tilt"
 )
 
 
@@ -35,19 +46,23 @@ _UNSEEN_IN_A_BEAM = (
 class AlignedRig:
     """The motions that `align` found, beyond any that the given scene had."""
 
-    scene: Scene  # with its `shifts` and `rotations`
+    scene: Scene  # with its `shifts`, `rotations` and any `tilts`
     muons: int
     # One row a plane: shifts in x, y and z in mm, and the rotation in mrad. NaN for a dead plane.
     motions: np.ndarray
     errors: np.ndarray
+    tilts: np.ndarray  # the same for the rise along x and along y, in mrad
+    tilt_errors: np.ndarray
     unseen: str  # the motions that these tracks cannot reveal
 
     def __str__(self) -> str:
         titles = {X: "x (mm)", Y: "y (mm)", Z: "z (mm)", TURN: "rotation (mrad)"}
-        kinds = [kind for kind in titles if np.nanmax(self.errors[:, kind]) > 0]
+        titles |= {TILT_X: "tilt in x (mrad)", TILT_Y: "tilt in y (mrad)"}
+        motions, errors = np.c_[self.motions, self.tilts], np.c_[self.errors, self.tilt_errors]
+        kinds = [kind for kind in titles if np.nanmax(errors[:, kind]) > 0]
         rows = [["plane", "height (mm)", *(titles[kind] for kind in kinds)]]
         for plane, height in enumerate(self.scene.detector.planes):
-            pairs = zip(self.motions[plane, kinds], self.errors[plane, kinds], strict=True)
+            pairs = zip(motions[plane, kinds], errors[plane, kinds], strict=True)
             cells = ["no hits" if np.isnan(e) else f"{m:+.4f} ± {e:.4f}" for m, e in pairs]
             rows.append([str(plane), f"{height:g}", *cells])
         title = f"Motions of the planes, from {self.muons:,} tracks:"
@@ -55,7 +70,7 @@ class AlignedRig:
 
 
 def align(hits: HitsLike, scene: SceneLike, *, output: PathLike | None = None) -> AlignedRig:
-    """Find each plane's shift in x and y and its rotation about z, from an empty run or a scan.
+    """Find each plane's shift, its rotation about z and its tilt, from an empty run or a scan.
 
     `output` is where to write the aligned scene, which every other function honours.
     """
@@ -70,15 +85,14 @@ def align(hits: HitsLike, scene: SceneLike, *, output: PathLike | None = None) -
             "on each side, which is too few to align them. Give a longer run."
         )
     found = checked_alignment(sample, scene, label)
-    motions, errors = np.full((2, len(scene.detector.planes), 4), np.nan)
-    units = np.array([1, 1, 1, MRAD])
+    motions, errors = np.full((2, len(scene.detector.planes), KINDS), np.nan)
+    units = np.array([1, 1, 1, MRAD, MRAD, MRAD])
     motions[sample.planes], errors[sample.planes] = found.motions.T / units, found.errors.T / units
     unseen = _UNSEEN + ("" if has_inclined_tracks(sample) else _UNSEEN_IN_A_BEAM)
     unseen = _UNSEEN_WITH_DIRECTIONS if sample.has_slopes else unseen
     unseen += ". They are left as the scene has them."
-    rig = AlignedRig(
-        aligned(scene, sample.planes, found.motions), len(sample), motions, errors, unseen
-    )
+    columns = motions[:, :TILT_X], errors[:, :TILT_X], motions[:, TILT_X:], errors[:, TILT_X:]
+    rig = AlignedRig(aligned(scene, sample.planes, found.motions), len(sample), *columns, unseen)
     if file:
         with file.writing_file() as scratch:
             save_scene(rig.scene, scratch)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from muonsight.forward.likelihood import MODEL_ERROR, judge
+from muonsight.forward.site import Site
+from muonsight.forward.site_fit import SITE_MUONS, fit_site
 from muonsight.forward.sums import SUMS
 from muonsight.forward.view import View, view_of
 from muonsight.hits.reading import HitsLike, input_files
@@ -13,9 +15,9 @@ from muonsight.physics.kinematics import kinetic_energy, momentum_of
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Output, PathLike
-from muonsight.scene.files import SceneLike, load_scene, save_scene, with_detector
+from muonsight.scene.files import SceneLike, load_scene, save_scene, with_detector, with_source
 from muonsight.scene.model import Scene
-from muonsight.tracking.momentum import MomentumKind, mixture_for
+from muonsight.tracking.momentum import MomentumKind
 
 _MOST_MUONS, _FEWEST_CROSSING = 2_000_000, 300
 _THICK = 0.2  # radiation lengths of known matter, from which a muon counts
@@ -53,7 +55,8 @@ def calibrate(
         raise InputError(
             f"{given.label} has no known object. Mark one `known = true`, or name it with --object."
         )
-    view = view_of(run, _MOST_MUONS)
+    site = Site.of_run(run)
+    view = view_of(run, site.rig, _MOST_MUONS)
     crossing = (view.blocks["thickness"] > _THICK).ravel()[: view.count]
     if crossing.sum() < _FEWEST_CROSSING:
         raise InputError(
@@ -61,12 +64,15 @@ def calibrate(
             f"and {_FEWEST_CROSSING} are needed. Scan for longer, or use a larger, denser object."
         )
 
-    labels, centre = view.blocks["label"].copy(), 0.0
+    centre = 0.0
     for span in _SPANS:
         trials = centre + np.linspace(-span, span, 9)
-        views = (_rescaled(view, labels, run, math.exp(trial)) for trial in trials)
+        views = (_rescaled(view, site, math.exp(trial)) for trial in trials)
         costs = [_costs(each)[crossing].sum(dtype=float) for each in views]
         centre = trials[np.argmin(costs)]
+        if span != _SPANS[-1]:
+            few = _rescaled(replace(view, blocks=view.spread(SITE_MUONS)), site, math.exp(centre))
+            site = _with_strangers(site, few, math.exp(centre))
     curvature, slope, _ = np.polyfit(trials, costs, 2)
     factor = math.exp(-slope / (2 * curvature)) if curvature > 0 else math.inf
     if not 1 / _FARTHEST < factor < _FARTHEST:
@@ -77,7 +83,7 @@ def calibrate(
     error, scaled = factor / math.sqrt(2 * curvature), _scaled_scene(given, run.momentum, factor)
     if run.momentum != "exact":
         left = round(math.hypot(error / factor, MODEL_ERROR / 2), 4)
-        scaled = _with_source(scaled, momentum_scale_error=left)
+        scaled = with_source(scaled, momentum_scale_error=left)
     result = Calibration(factor, error, int(crossing.sum()), scaled)
     if file:
         with file.writing_file() as scratch:
@@ -104,19 +110,29 @@ def _scaled_scene(scene: Scene, momentum: MomentumKind, factor: float) -> Scene:
         scene = with_detector(
             scene, momentum_edges=tuple(round(edge * factor, 1) for edge in detector.momentum_edges)
         )
-    return _with_source(scene, momentum_scale=round(scene.source.momentum_scale * factor, 4))
+    return with_source(scene, momentum_scale=round(scene.source.momentum_scale * factor, 4))
 
 
-def _with_source(scene: Scene, **changes: float) -> Scene:
-    return scene.model_copy(update={"source": scene.source.model_copy(update=changes)})
+def _scaled_site(site: Site, factor: float) -> Site:
+    scaled = _scaled_scene(site.stated, site.momentum, factor).detector
+    return replace(site, stated=site.stated.model_copy(update={"detector": scaled})).with_spectrum(
+        factor
+    )
 
 
-def _rescaled(view: View, labels: np.ndarray, run: Run, factor: float) -> View:
-    if run.momentum == "exact":
-        view.blocks["label"] = kinetic_energy(momentum_of(labels) * factor)
-        return view
-    mixture = mixture_for(run.momentum, _scaled_scene(run.scene, run.momentum, factor))
-    return replace(view, rig=view.rig._replace(mixture=mixture))
+def _rescaled(view: View, site: Site, factor: float) -> View:
+    if not view.rig.mixture.exact:
+        return replace(view, rig=_scaled_site(site, factor).rig)
+    blocks = view.blocks.copy()
+    blocks["label"] = kinetic_energy(momentum_of(blocks["label"]) * factor)
+    return replace(view, blocks=blocks, rig=site.rig)
+
+
+def _with_strangers(site: Site, view: View, factor: float) -> Site:
+    """With the electrons and strays that these muons show, which would pass for slow muons."""
+    sums, free = np.zeros(len(view.blocks), SUMS), ("electrons", "fading", "strays")
+    fitted = fit_site(_scaled_site(site, factor), view.blocks, sums, 0.0, free).site
+    return replace(site, **{name: getattr(fitted, name) for name in free})
 
 
 def _costs(view: View) -> np.ndarray:

@@ -19,7 +19,7 @@ from muonsight.rig import performance
 from muonsight.rig.performance import KINK_EDGES, ZENITH_EDGES
 from muonsight.rig.resolution import estimate_resolution
 from muonsight.rig.run import Run
-from muonsight.rig.samples import first_hits, take_sample
+from muonsight.rig.samples import PARALLEL, first_hits, take_sample
 from muonsight.rig.survey import ALIGNMENT_ROWS, NotTracksError
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Outputs, PathLike
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ROWS_FOR_STRIPS = 20_000
-_PARALLEL = 0.02  # the spread of slopes in a beam, at most
 
 
 @dataclass(frozen=True)
@@ -185,7 +184,7 @@ def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | 
         each_plane = min(sample.above, len(sample.planes) - sample.above) > 2
         estimate = estimate_resolution(sample, scene, each_plane)
         resolution[:, sample.planes] = estimate.sigmas if estimate.is_settled else np.nan
-        if sample.slopes(0).std(axis=1).max() < _PARALLEL and scene.source.kind != "beam":
+        if sample.slopes(0).std(axis=1).max() < PARALLEL and scene.source.kind != "beam":
             remarks.append(
                 'The muons are parallel, as in a beam. Put `kind = "beam"` and its `momentum` '
                 "under [source]: until then, images have the right shapes but not values."

@@ -1,13 +1,15 @@
 """`paths`: where each muon most probably was, at chosen heights."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, overload
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from muonsight.forward.paths import PathModel
-from muonsight.forward.view import rig_of, view_of
+from muonsight.forward.site import Site
+from muonsight.forward.view import view_of
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
@@ -18,7 +20,6 @@ from muonsight.runtime.feedback import log
 from muonsight.runtime.outputs import Output, PathLike
 from muonsight.runtime.table_files import SUFFIXES, Columns, collect, write_table
 from muonsight.scene.files import SceneLike, load_scene
-from muonsight.tracking.momentum import mixture_for
 from muonsight.tracking.tracks import Tracks
 
 if TYPE_CHECKING:
@@ -84,8 +85,9 @@ def paths(
             f"{run.scene.label}: each z must lie within the planes, {min(planes):g} to "
             f"{max(planes):g} mm."
         )
-    rig = rig_of(run.scene, mixture_for(run.momentum, run.scene))
-    model = PathModel(run.scene, rig, _density(run, matter))
+    site, density = _matter(run, matter)
+    scene = run.scene.model_copy(update={"objects": (*site.sheets, *run.scene.objects)})
+    model = PathModel(scene, site.scene, replace(site, roof=0.0, floor=0.0).rig, density)
     tables = run.map(lambda tracks: _table(tracks, heights, model.most_probable(tracks, heights)))
     if file is None:
         return collect(tables)
@@ -93,16 +95,16 @@ def paths(
     return None
 
 
-def _density(run: Run, matter: str) -> np.ndarray | None:
+def _matter(run: Run, matter: str) -> tuple[Site, np.ndarray | None]:
+    if matter == "image":
+        fitted = fit_map(run, Settings(), _MUONS_FOR_MATTER)
+        return fitted.fit.site, gaussian_filter(fitted.found.clip(0), _DOUBT)
+    site = Site.of_run(run)
     if matter == "known":
-        return None
-    view = view_of(run, _MUONS_FOR_MATTER)
-    if matter == "uniform":
-        density = uniform_density(view, run.scene.region)
-        log.info(f"The volume scatters like uniform matter with 1/X0 = {density:.3g} /m.")
-        return np.full(run.scene.region.shape, density)
-    fitted = fit_map(run, Settings(), view)
-    return gaussian_filter(fitted.lattice.voxel_means(fitted.roots**2), _DOUBT)
+        return site, None
+    density = uniform_density(view_of(run, site.rig, _MUONS_FOR_MATTER), run.scene.region)
+    log.info(f"The volume scatters like uniform matter with 1/X0 = {density:.3g} /m.")
+    return site, np.full(run.scene.region.shape, density)
 
 
 def _table(tracks: Tracks, heights: np.ndarray, estimate: np.ndarray) -> Columns:

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from muonsight.geometry import packed
+from muonsight.geometry.shapes import SHAPES
 from muonsight.identification import examples, likelihood_training
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.candidates import candidate, checked_names
-from muonsight.report.plans import describe_plan, draw_plan
+from muonsight.report.plans import SEARCHED, describe_plan, draw_plan
 from muonsight.runtime.cluster import ClientLike, connected
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import quietly, report_progress
@@ -22,11 +23,13 @@ from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.workflows import planning_trials as trials
 from muonsight.workflows.planning_designs import Design, designs
+from muonsight.workflows.planning_searches import times_to_clear
 
-_FILES = ("plan.png", "times.csv", "accuracy.csv", "roc.csv")
+_FILES = ("plan.png", "times.csv", "accuracy.csv", "roc.csv", "masses.csv")
 _ERROR_RATES = 1e-3, 0.25
 _MUONS = 10_000, 2_000_000
 _MOST_RIVALS = 12
+_TRIALS_A_PLACE = 30  # a search also tries sizes, and places that overlap
 _ALIKE = 3  # materials within so many of the model's own errors in ln λ cannot be parted
 
 
@@ -39,9 +42,10 @@ class Plan:
     times: pl.DataFrame  # hours, muons (through the object), remark (why hours is null)
     accuracy: pl.DataFrame  # hours, accuracy
     roc: pl.DataFrame  # hours, false_alarms, detections
+    masses: pl.DataFrame  # no question; mass (kg), hours for `screen` to rule out such a lump
 
     def __str__(self) -> str:
-        return describe_plan(self.title, self.error_rate, self.times)
+        return describe_plan(self.title, self.error_rate, self.times, self.masses)
 
 
 def plan(
@@ -53,6 +57,7 @@ def plan(
     resolutions: Sequence[float] = (),
     spacings: Sequence[float] = (),
     momentum_bins: Sequence[int | str] = (),
+    spectrometers: Sequence[float] = (),
     muons: int = 100_000,
     seed: int = 0,
     output: PathLike | None = None,
@@ -61,27 +66,31 @@ def plan(
     """The exposure at which `identify` detects an object, and tells it from other `candidates`.
 
     It is reached when a share `error_rate` of answers is wrong, each material being as often true.
-    The object's place and shape, and the rest of the scene, are taken as known.
+    The object's place and shape, and the rest of the scene, are taken as known. The plan also gives
+    the time that `verify` needs to find the object anywhere, and `screen` to rule out lumps.
 
-    Each combination of `resolutions`, `spacings` (mm between the planes of one side) and
-    `momentum_bins` (0, a number, or "exact") is a design. Momentum is unmeasured by default, unless
-    the scene has `momentum_edges`. `muons` are simulated for each material; answers that need over
-    a quarter as many may be out of reach. `output` names a folder for the tables and their figure.
-    `client` is a Dask client, or a scheduler's address, whose workers then share the designs.
+    Each combination of these is a design: `resolutions`; `spacings`, the mm between the planes of
+    one side; `momentum_bins`, which may be 0, a number or "exact"; and `spectrometers`, the mm of
+    iron under the rig, with two more planes below it. Momentum is unmeasured by default, unless the
+    scene has `momentum_edges`.
+
+    `muons` are simulated for each material; answers that need over a quarter as many may be out of
+    reach. `output` names a folder for the tables and their figure. `client` is a Dask client, or a
+    scheduler's address, whose workers then share the designs.
     """
     scene = load_scene(scene)
     _check_request(error_rate, muons, seed)
     outputs = None if output is None else Outputs(output, _FILES, [scene.path])
     solid = scene.find(object)
     materials, questions = _questions(scene, solid, candidates)
-    compared = designs(scene, resolutions, spacings, momentum_bins)
+    compared = designs(scene, resolutions, spacings, momentum_bins, spectrometers)
     study, studies = partial(_study, object, materials, questions, error_rate, muons, seed), []
     with connected(client) as cluster:
         for tables in (cluster.map if cluster else map)(study, compared):
             studies.append(tables)
             report_progress("Trying the designs", len(studies), len(compared))
-    times, accuracy, roc = (pl.concat(tables) for tables in zip(*studies, strict=True))
-    result = Plan(f"{object!r}, of {materials[0]}", error_rate, times, accuracy, roc)
+    times, accuracy, roc, masses = (pl.concat(tables) for tables in zip(*studies, strict=True))
+    result = Plan(f"{object!r}, of {materials[0]}", error_rate, times, accuracy, roc, masses)
     if outputs:
         _save(result, outputs)
     return result
@@ -140,7 +149,7 @@ def _study(
     muons: int,
     seed: int,
     design: Design,
-) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+) -> tuple[pl.DataFrame, ...]:
     """One design's part of each of a plan's tables."""
     known = tuple(solid.model_copy(update={"known": True}) for solid in design.scene.objects)
     specimen = Specimen.of(design.scene.model_copy(update={"objects": known}), name)
@@ -149,8 +158,12 @@ def _study(
         model = likelihood_training.from_scene(specimen, materials, momentum)
     sample = trials.simulate_sample(model, muons, seed)
 
-    points, curves = [], []
+    places = math.prod(specimen.scene.region.size) / SHAPES[specimen.solid.shape].volume(
+        specimen.solid.half_size
+    )
+    points, curves, searched = [], [], []
     for hours, scans in trials.doubling_scans(sample, seed):
+        searched.append((hours, trials.search_rate(scans, _TRIALS_A_PLACE * places, error_rate)))
         for question, among in questions.items():
             point = {"design": design.name, "question": question, "hours": hours}
             points.append(point | {"accuracy": trials.accuracy(scans, among)})
@@ -170,12 +183,25 @@ def _study(
         elif needed is None:
             remark = f"over {math.floor(tried[-1] * rate):,} muons"
         times.append((design.name, question, needed, needed and needed * rate, remark))
+    tried, reached = np.transpose(searched)
+    needed = trials.hours_to_reach(1 - error_rate, tried, reached)
+    remark = None if needed else f"over {math.floor(tried[-1] * rate):,} muons"
+    times.insert(1, (design.name, SEARCHED, needed, needed and needed * rate, remark))
+    without = tuple(solid for solid in design.scene.objects if solid.name != name)
+    lumps = times_to_clear(design.scene.model_copy(update={"objects": without}), design.bins, seed)
+    masses = pl.DataFrame(lumps, {"mass": float, "hours": float}, orient="row")
     columns = {"design": str, "question": str, "hours": float, "muons": float, "remark": str}
-    return pl.DataFrame(times, columns, orient="row"), accuracy, pl.concat(curves)
+    return (
+        pl.DataFrame(times, columns, orient="row"),
+        accuracy,
+        pl.concat(curves),
+        masses.select(pl.lit(design.name).alias("design"), pl.all()),
+    )
 
 
 def _save(result: Plan, outputs: Outputs) -> None:
     tables = {"times": result.times, "accuracy": result.accuracy, "roc": result.roc}
+    tables["masses"] = result.masses
     with outputs.writing() as scratch:
         draw_plan(result.title, result.error_rate, **tables).savefig(scratch / "plan.png")
         for name, table in tables.items():

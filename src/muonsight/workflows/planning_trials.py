@@ -40,7 +40,8 @@ def simulate_sample(model: LikelihoodModel, muons: int, seed: int) -> Sample:
         scene = filled_scene(model.specimen, candidate(name))
         # Learning uses the seeds 0 and 1. With one seed for all candidates, their noise cancels.
         hits = simulate(scene, hours=hours, seed=seed + 2, through=WINDOW)
-        return np.hstack([logs for _, logs in Run(hits, scene).map(model.log_likelihoods)])
+        run = Run(hits, scene, keep_slow=model.momentum.kind != "exact")
+        return np.hstack([logs for _, logs in run.map(model.log_likelihoods)])
 
     first = model.candidates[0]
     scene = filled_scene(model.specimen, candidate(first))
@@ -74,6 +75,11 @@ def accuracy(scans: np.ndarray, among: Sequence[int]) -> float:
     return float(np.mean([np.mean(choices == place) for place, choices in enumerate(chosen)]))
 
 
+def search_rate(scans: np.ndarray, trials: float, false_alarm: float) -> float:
+    """How often the first candidate beats the second by enough for a search of so many `trials`."""
+    return float(np.mean(scans[0, :, 0] - scans[0, :, 1] > np.log(max(trials, 1) / false_alarm)))
+
+
 def detection_rates(scans: np.ndarray, rival: int) -> np.ndarray:
     """The ROC curve of the first candidate against a rival, at each of `FALSE_ALARMS`."""
     few = scans[[0, rival], :_ROC_SCANS]
@@ -96,5 +102,5 @@ def hours_to_reach(target: float, hours: np.ndarray, accuracies: np.ndarray) -> 
     if not len(reached):
         return None
     around = slice(max(reached[0] - 1, 0), reached[0] + 1)
-    quantiles = ndtri(accuracies[around].clip(max=1 - 1e-6))
+    quantiles = ndtri(accuracies[around].clip(1e-6, 1 - 1e-6))
     return float(np.interp(ndtri(target), quantiles, np.sqrt(hours[around])) ** 2)

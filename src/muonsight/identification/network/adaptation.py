@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from muonsight.identification.network import layers, losses
 from muonsight.identification.network.inputs import as_vector
 from muonsight.identification.network.model import NetworkModel, angles_of
-from muonsight.identification.scans import Scan
+from muonsight.rig.scans import Scan
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log, report_progress
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from muonsight.identification.momentum_use import MomentumUse
-from muonsight.identification.scans import Measured
 from muonsight.identification.specimen import Specimen
+from muonsight.rig.scans import Measured
 from muonsight.tracking.deflection import deflections
 from muonsight.tracking.tracks import Tracks
 

@@ -11,7 +11,7 @@ from torch import nn
 from muonsight.identification.model import Model, Verdict
 from muonsight.identification.network import layers
 from muonsight.identification.network.inputs import as_vector, scaled_angles
-from muonsight.identification.scans import Measured, Scan
+from muonsight.rig.scans import Measured, Scan
 from muonsight.runtime.errors import InputError
 from muonsight.tracking.tracks import Tracks
 

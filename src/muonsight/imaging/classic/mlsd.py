@@ -14,6 +14,7 @@ from numpy import float32 as f32
 from muonsight.forward.known import known_image
 from muonsight.forward.lattice import lattice_for, rim_to_planes
 from muonsight.forward.mixture import LARGEST_CHI2
+from muonsight.forward.site import Site
 from muonsight.forward.view import view_of
 from muonsight.imaging.classic.crossings import count_crossings
 from muonsight.imaging.classic.vertices import poca_vertices
@@ -33,7 +34,7 @@ _ENDLESS = f32(1e7)  # mm: the paper's planes lose no muon
 
 
 def mlsd(run: Run, settings: Settings) -> Reconstruction:
-    view, volume = view_of(run), run.scene.region
+    view, volume = view_of(run, Site.of(run.scene, run.momentum).rig), run.scene.region
     mixture = single_gaussian(view.rig.mixture, LARGEST_CHI2)
     rig = view.rig._replace(
         mixture=mixture, low_x=-_ENDLESS, low_y=-_ENDLESS, high_x=_ENDLESS, high_y=_ENDLESS

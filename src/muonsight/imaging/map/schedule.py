@@ -1,52 +1,53 @@
-"""The course of a `map` fit: its lattice, its schedule, its prior's weight and when it stops."""
+"""The course of a `map` fit: its lattice, its stages, its prior's weight and when it stops."""
 
 import copy
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
+from muonsight.forward import voxels
 from muonsight.forward.bends import bend
 from muonsight.forward.lattice import Lattice, lattice_for, rim_to_planes
+from muonsight.forward.site import Site
+from muonsight.forward.site_fit import RIG, SHEETS, SITE_MUONS, fit_site
 from muonsight.imaging.data_term import DataTerm
 from muonsight.imaging.map.descent import Descent
-from muonsight.imaging.map.prior import edge_prior
+from muonsight.imaging.map.prior import edge_prior, follow_noise, pooled
 from muonsight.runtime.feedback import report_progress
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES
 
 _MUONS_TO_SPLIT = 30  # per column of voxels: with fewer, finer cells only add noise
 _MOST_CELLS = 40_000_000
-_WEIGHT, _TYPICAL_MUONS = 1.15, 150  # nats per √(1/m) and voxel face, at so many muons a column
-_MANY = 1.6  # times the typical number
-_WORTH_OF_MOMENTUM = 4  # muons without it that tell as much as one with it
-_DENSE = 6.0  # √(1/m); see `EdgePrior`
+_WEIGHT = 2.2  # of an upright face, over the noise in the gradient of the cells beside it
+_LEVEL = 0.7  # a level face's share of that
 _START, _START_IN_RIM = 2.0, 0.3  # √(1/m)
-_GRADIENT_FLOOR = 0.02  # under Adam's divisor, for all the muons of a typical exposure
+_GRADIENT_FLOOR = 0.0016  # under Adam's divisor, for each √(muon) in a column of cells
 
-# The schedule. A ramp is the steps at which a change starts and ends.
-_FIRST_STEPS, _TRIAL, _CHECK, _MOST_CHECKS = 736, 48, 32, 6
-_VOLUME_FIRST = 100  # steps before the layers above and below the volume may take up matter
-_RATES, _WARMING, _COOLING = (0.25, 0.025), 10, (384, _FIRST_STEPS + _TRIAL)
-# Level faces start out cheap. Otherwise thin plates are smeared over all heights, where the
-# data's weak pull in depth can no longer gather them.
-_LEVEL_WEIGHTS, _RAISING = (0.018, 0.55), (288, 608)
+# Each stage goes on until it settles. It has a step size, and the share of their weight that the
+# level faces of wide matter have: little at first, so that a thin plate can gather.
+_STAGES, _LAST_STAGE = [(0.6, 0.006), (0.3, 0.08), (0.08, 0.3)], (0.025, 0.3)
+_WINDOW, _MOST_WINDOWS = 24, 32  # steps between two looks at the image; looks in one stage
+_SETTLED = 0.006  # the drift in a window, over the image's own size
+_WARMING = 10  # steps over which they grow to their size
+_VOLUME_FIRST = 96  # steps before the layers above and below the volume may take up matter
 
 _LADDERS = (2, 4), (1 / 2, 1 / 4)  # of stiffness
-_MOST_STEPS = _FIRST_STEPS + 4 * _TRIAL + _MOST_CHECKS * _CHECK
 _HELD_OUT = 10  # one block in this many judges the weight
 _SIGNIFICANT = 2.0
-_SETTLED = 0.02  # relative change between two checks
 
 
 @dataclass(frozen=True)
 class Fit:
-    roots: np.ndarray  # √λ on the lattice, without known objects or background
+    roots: np.ndarray  # √λ on the lattice, with the `base` that it started from
     lag: float  # mm
+    site: Site
     weight: float
     steps: int
+    converged: bool
 
 
 def fit_lattice(scene: Scene, muons: int) -> Lattice:
@@ -60,38 +61,25 @@ def fit_lattice(scene: Scene, muons: int) -> Lattice:
     return lattice_for(volume, split, rim_to_planes(scene))
 
 
-def _ramp(step: int, during: tuple[int, int], values: tuple[float, float]) -> float:
-    """A value that goes geometrically from the first to the second."""
-    done = min(max((step - during[0]) / (during[1] - during[0]), 0), 1)
-    return values[0] * (values[1] / values[0]) ** done
-
-
 class _Course:
-    def __init__(self, data: DataTerm, background: np.ndarray | None) -> None:
-        self.data, self.background = data, background
-        lattice, muons = data.lattice, data.view.count
-        self.split, exact = lattice.split, data.view.rig.mixture.exact
-        columns = lattice.voxel_columns
-        plenty = muons / columns / _TYPICAL_MUONS
-        self.exposure = plenty * (_WORTH_OF_MOMENTUM if exact else 1)
-        # The data's noise grows with the exposure. The floor keeps a few muons from painting
-        # objects of their own. With many, the model's own errors begin to show, and grow faster.
-        self.weight = _WEIGHT * max(self.exposure, 1) ** 0.3 * max(plenty / _MANY, 1) ** 0.4
+    def __init__(self, data: DataTerm, site: Site, known: np.ndarray | None) -> None:
+        self.data, self.site, self.known = data, site, known
+        muons, columns = data.view.count, data.lattice.voxel_columns
         # Enough muons in a step that they, and not the cells, take most of its time.
         self.subset = int(np.clip(muons / 32, max(6 * columns, 16000), max(30 * columns, 32000)))
-        self.done = 0
 
-    def start(self) -> Descent:
+    def start(self, base: np.ndarray | None) -> Descent:
         lattice = self.data.lattice
         image = np.full(lattice.shape, _START_IN_RIM)
         image[lattice.rim_layers : -lattice.rim_layers] = _START
-        share = min(self.subset / self.data.view.count, 1)
-        prior = edge_prior(lattice.shape, _DENSE * min(self.exposure, 1) ** 0.5)
-        floor = _GRADIENT_FLOOR * math.sqrt(self.exposure * share) / self.split
-        return Descent(image, prior, floor)
+        if base is not None:
+            image = np.maximum(image - base, 0)
+        in_column = min(self.subset, self.data.view.count) / lattice.voxel_columns
+        floor = _GRADIENT_FLOOR * math.sqrt(in_column) / lattice.split
+        return Descent(image, base, edge_prior(lattice.shape), floor)
 
     def seen(self, fit: Descent) -> np.ndarray:
-        return fit.image if self.background is None else np.sqrt(fit.image**2 + self.background)
+        return voxels.beyond(fit.roots, self.known)
 
     def subsets(self, blocks: np.ndarray, seed: int) -> Iterator[np.ndarray]:
         """Endless subsets that use every block once in each pass."""
@@ -100,22 +88,55 @@ class _Course:
         while True:
             yield from map(np.sort, np.array_split(random.permutation(blocks), count))
 
-    def advance(self, fit: Descent, blocks: np.ndarray, steps: int) -> None:
-        for chosen in islice(self.subsets(blocks, seed=fit.count), steps):
-            rate = _ramp(fit.count, _COOLING, _RATES) * min((fit.count + 1) / _WARMING, 1)
-            share = len(chosen) / len(self.data.view.blocks)
-            upright = self.weight * share / self.split
-            level = upright * _ramp(fit.count, _RAISING, _LEVEL_WEIGHTS) / self.split
+    def advance(self, fit: Descent, blocks: np.ndarray, rate: float, wide: float) -> None:
+        """By one window."""
+        data, lattice = self.data, self.data.lattice
+        for number, chosen in enumerate(islice(self.subsets(blocks, fit.count), _WINDOW)):
+            share = len(chosen) / len(data.view.blocks)
             if fit.count < _VOLUME_FIRST:
-                rim = self.data.lattice.rim_layers
-                fit.image[:rim] = fit.image[-rim:] = _START_IN_RIM
-            gradient = self.data.gradient(chosen, self.seen(fit), fit.lag.mm)
-            fit.step(gradient, rate, (upright, upright, level), self.data.team)
+                fit.image[: lattice.rim_layers] = fit.image[-lattice.rim_layers :] = _START_IN_RIM
+            if not number:
+                squares = data.information(chosen, self.seen(fit), fit.lag.mm) / share
+                follow_noise(fit.prior, squares, fit.roots, lattice.split, fit.count // _WINDOW)
+            gradient = data.gradient(chosen, self.seen(fit), fit.lag.mm)
+            upright, now = _WEIGHT * share, rate * min((fit.count + 1) / _WARMING, 1)
+            fit.step(
+                gradient, now, (upright, upright, upright * _LEVEL / lattice.split), wide, data.team
+            )
             # Only now, since the gradient had to go back along the paths that it came from.
-            bend(self.data.view.blocks, chosen, gradient.bends)
-            fit.lag.step(gradient.lag, share, rate)
-            report_progress("Fitting", self.done, _MOST_STEPS)
-            self.done += 1
+            bend(data.view.blocks, chosen, gradient.bends)
+            if wide > _STAGES[0][1]:  # once any matter below the volume has had its chance
+                fit.lag.step(gradient.lag, share, now)
+
+    def settle(self, fit: Descent, blocks: np.ndarray, rate: float, wide: float) -> bool:
+        """Go on until the image only jitters, in patches and in whole layers.
+
+        Jitter does not carry over from one move to the next, so their product measures the drift.
+        """
+
+        def looks() -> tuple[np.ndarray, np.ndarray]:
+            patches = pooled(fit.roots[:, 1:-1, 1:-1])
+            return patches, np.sqrt(np.square(patches).mean(axis=(1, 2)))
+
+        seen = [looks()]
+        for _ in range(_MOST_WINDOWS):
+            self.advance(fit, blocks, rate, wide)
+            seen = [*seen[-2:], looks()]
+            if len(seen) == 3 and all(
+                ((now - last) * (last - first)).sum() <= _SETTLED**2 * np.square(now).sum()
+                for first, last, now in zip(*seen, strict=True)
+            ):
+                return True
+        return False
+
+    def refit_site(self, fit: Descent) -> None:
+        view = self.data.view
+        blocks = view.spread(SITE_MUONS)
+        sums = voxels.forward(blocks, np.arange(len(blocks)), self.data.lattice, self.seen(fit))
+        # Sheets are looked for while the rim is still empty, and so cannot stand in for them.
+        free = RIG + SHEETS * (fit.count < _VOLUME_FIRST or bool(self.site.sheets))
+        self.site = fit_site(self.site, blocks, sums, fit.lag.mm, free).site
+        self.data.view = replace(view, rig=self.site.rig)
 
     def held_out_costs(self, fit: Descent, blocks: np.ndarray) -> np.ndarray:
         bend(self.data.view.blocks, blocks, self.data.judge(blocks, self.seen(fit))[1])
@@ -127,7 +148,8 @@ class _Course:
         def trial(stiffness: float) -> tuple[Descent, np.ndarray]:
             branch = copy.deepcopy(fit)
             branch.stiffness = stiffness
-            self.advance(branch, kept, _TRIAL)
+            for _ in range(2):
+                self.advance(branch, kept, *_LAST_STAGE)
             return branch, self.held_out_costs(branch, held)
 
         best, costs = trial(1)
@@ -142,18 +164,23 @@ class _Course:
         return best
 
 
-def fit_image(data: DataTerm, background: np.ndarray | None = None) -> Fit:
-    """The most probable image. `background` is fixed λ on the same lattice."""
-    course, blocks = _Course(data, background), np.arange(len(data.view.blocks))
+def fit_image(data: DataTerm, site: Site, known: np.ndarray | None, base: np.ndarray | None) -> Fit:
+    """The most probable image. It starts from `base`, and the prior is on what it changes of that.
+
+    `known` is the √λ on the lattice that the muons' background already holds.
+    """
+    course, blocks = _Course(data, site, known), np.arange(len(data.view.blocks))
     is_held = blocks % _HELD_OUT == _HELD_OUT - 1
-    fit = course.start()
-    course.advance(fit, blocks[~is_held], _FIRST_STEPS)
+    fit, kept = course.start(base), blocks[~is_held]
+    for _ in range(2):
+        course.advance(fit, kept, *_STAGES[0])
+    for done, stage in enumerate(_STAGES):
+        report_progress("Fitting", done, len(_STAGES) + 1)
+        course.refit_site(fit)
+        course.settle(fit, kept, *stage)
     if is_held.any():
-        fit = course.choose_stiffness(fit, blocks[~is_held], blocks[is_held])
-    for _ in range(_MOST_CHECKS):
-        before = fit.image.copy()
-        course.advance(fit, blocks, _CHECK)
-        if np.square(fit.image - before).sum() <= _SETTLED**2 * np.square(before).sum():
-            break
+        fit = course.choose_stiffness(fit, kept, blocks[is_held])
+    converged = course.settle(fit, blocks, *_LAST_STAGE)
     report_progress("Fitting", 1, 1)
-    return Fit(fit.image.copy(), fit.lag.mm, course.weight * fit.stiffness, fit.count)
+    weight = _WEIGHT * fit.stiffness
+    return Fit(fit.roots.copy(), fit.lag.mm, course.site, weight, fit.count, converged)

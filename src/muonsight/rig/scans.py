@@ -1,13 +1,18 @@
 """Cutting runs into scans: a whole file, or so many consecutive rows of one."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from muonsight.hits.formats.source import NoRowsError
+from muonsight.hits.reading import HitsLike, input_files
 from muonsight.rig.run import Run
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log
+from muonsight.scene.model import Scene
+from muonsight.tracking.tracks import Tracks
 
 # Some muons' rows in the input, and what a model makes of each, with the muon as the last axis.
 Measured = tuple[np.ndarray, np.ndarray]
@@ -23,6 +28,34 @@ class Scan:
 def check_size(size: int | None) -> None:
     if size is not None and not (isinstance(size, int | np.integer) and 0 < size < 2**62):
         raise InputError(f"--scan must be a whole number of rows, 1 or more, not {size}.")
+
+
+def runs_of(hits: HitsLike, scene: Scene) -> list[Run]:
+    """A run for each file, since no scan may span two."""
+    runs = []
+    for file in input_files(hits):
+        try:
+            runs.append(Run(file, scene))
+        except NoRowsError:
+            log.info(f"{file} has no rows, and is skipped.")
+    return runs or [Run(hits, scene)]
+
+
+def track_scans(run: Run, size: int | None) -> Iterator[tuple[int, Tracks]]:
+    """Each scan's first row, and its tracks."""
+    batches: deque[Tracks] = deque()
+
+    def numbered() -> Iterator[Measured]:
+        for tracks in run:
+            batches.append(tracks)
+            yield tracks.rows, tracks.rows
+
+    for scan in scans(run, numbered(), size):
+        count = sum(len(rows) for rows, _ in scan.parts)
+        waiting = Tracks.join(batches)
+        batches.clear()
+        batches.append(waiting[count:])
+        yield scan.first_row, waiting[:count] if count < len(waiting) else waiting
 
 
 def scans(run: Run, batches: Iterator[Measured], size: int | None) -> Iterator[Scan]:

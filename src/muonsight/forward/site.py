@@ -1,0 +1,164 @@
+"""A site: what a real rig adds to the scene that describes it, and what that makes of the `Rig`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from muonsight.forward.expectation import Rig
+from muonsight.forward.known import BACKGROUND_FIELDS, set_background
+from muonsight.forward.likelihood import MODEL_ERROR
+from muonsight.forward.mixture import FEWEST_STRAYS
+from muonsight.forward.sums import SUM_FIELDS, SUMS, even_sums, plus_even
+from muonsight.physics.electrons import FADING, electron_error
+from muonsight.physics.materials import material
+from muonsight.physics.scale_mixture import Mixture, Scales, exact_mixture
+from muonsight.physics.scattering import typical_variance
+from muonsight.physics.strength import strength_table
+from muonsight.physics.typical_matter import power_and_loss
+from muonsight.rig.run import Run
+from muonsight.scene.files import with_detector, with_source
+from muonsight.scene.model import Scene
+from muonsight.scene.solids import Solid
+from muonsight.tracking.curves import block_type
+from muonsight.tracking.kinks import CLASSES, kink_edges, kink_gauge, kinks_tell
+from muonsight.tracking.momentum import MomentumKind, measured_bins
+from muonsight.tracking.tracks import IN, OUT
+
+_PLANES, _SHEETS = "glass", "Fe"  # what stands for matter that the scene does not name
+SHEET, _THINNEST = 10.0, 0.5  # mm: the thickness of a sheet, and the least of a plane
+
+
+@dataclass(frozen=True)
+class Site:
+    """Its numbers start as the scene has them. `site_fit` refines them."""
+
+    stated: Scene
+    momentum: MomentumKind
+    mixtures: Callable[..., Mixture] = field(repr=False)  # by the gauge
+    backgrounds: Callable[..., np.ndarray] = field(repr=False)  # by the planes and any sheets
+    planes: float  # radiation lengths in each
+    reads_kinks: bool
+    noise: float = 1.0  # a factor on the variance of a hit
+    glitches: float = 0.003  # the share of muons whose kinks come of a bad hit
+    strays: float = FEWEST_STRAYS  # for each muon, as are the electrons
+    electrons: float = 0.0
+    fading: float = FADING
+    # Level sheets under the whole of the planes: radiation lengths, and heights in the scene.
+    roof: float = 0.0
+    roof_height: float = 0.0
+    floor: float = 0.0
+    floor_height: float = 0.0
+
+    @classmethod
+    def of(cls, scene: Scene, momentum: MomentumKind, electrons: float = 0.0) -> "Site":
+        mixtures = _mixtures(scene)
+        backgrounds = lru_cache(8)(partial(_background, scene))
+        reads_kinks = momentum == "none" and kinks_tell(scene)
+        planes = scene.detector.lengths
+        return cls(scene, momentum, mixtures, backgrounds, planes, reads_kinks, electrons=electrons)
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Site":
+        return cls.of(run.scene, run.momentum, run.electrons)
+
+    def with_spectrum(self, factor: float) -> "Site":
+        """With all the source's momenta multiplied."""
+        scene = with_source(self.stated, momentum_scale=self.stated.source.momentum_scale * factor)
+        return replace(self, stated=scene, mixtures=_mixtures(scene))
+
+    @cached_property
+    def scene(self) -> Scene:
+        """With the planes' matter as fitted."""
+        return _with_planes(self.stated, self.planes)
+
+    @property
+    def model_error(self) -> float:
+        """Of the variance of a path's scattering."""
+        return math.hypot(MODEL_ERROR, electron_error(self.electrons))
+
+    @property
+    def sheets(self) -> list[Solid]:
+        matter, detector = material(_SHEETS), self.stated.detector
+        return [
+            Solid(
+                shape="box",
+                material=_SHEETS,
+                density=matter.density * matter.radiation_length * lengths / SHEET,
+                center=(*detector.center, height),
+                size=(3 * detector.size[0], 3 * detector.size[1], SHEET),
+                known=True,
+            )
+            for lengths, height in ((self.roof, self.roof_height), (self.floor, self.floor_height))
+            if lengths
+        ]
+
+    @cached_property
+    def rig(self) -> Rig:
+        scene, (volume, detector) = self.stated, (self.stated.region, self.stated.detector)
+        last = min(detector.planes)
+        numbers = (
+            last - volume.center[2],
+            *(detector.bounds - volume.center[:2]).ravel(),
+            volume.size[2],
+            sum(_spread(slab, last) for slab in scene.slabs(OUT)),
+            self.strays,
+            self.noise,
+            self.electrons,
+            self.fading,
+        )
+        surplus = self.backgrounds(self.planes, *self.sheets) - self.backgrounds(detector.lengths)
+        return Rig(
+            self._mixture(), strength_table(), tuple(surplus), *np.array(numbers, np.float32)
+        )
+
+    def _mixture(self) -> Mixture:
+        if self.momentum != "none":
+            bins = measured_bins(self.momentum, self.stated.detector)
+            return self.mixtures(bins) if bins else exact_mixture()
+        if self.reads_kinks:
+            edges = kink_edges(self.stated)
+            return self.mixtures(kink_gauge(self.scene, edges, self.noise, self.glitches))
+        plain = self.mixtures(None)
+        return plain._replace(rows=np.tile(plain.rows, CLASSES))
+
+
+def _mixtures(scene: Scene) -> Callable[..., Mixture]:
+    @lru_cache(1)
+    def scales() -> Scales:
+        return Scales(scene.source.spectrum(), (_lost(scene, IN), _lost(scene, OUT)))
+
+    return lru_cache(8)(lambda gauge: scales().mixture(gauge))
+
+
+def _lost(scene: Scene, side: int) -> float:
+    return sum(power_and_loss(s.matter)[1] * np.ptp(s.bounds[:, 2]) for s in scene.slabs(side))
+
+
+def _spread(slab: Solid, height: float) -> float:
+    """The variance of the position at a height below a slab, times (pβ)²."""
+    thickness = np.ptp(slab.bounds[:, 2], keepdims=True)
+    lever2 = math.hypot(slab.center[2] - height, thickness[0] / 12**0.5) ** 2
+    return float(typical_variance(slab.matter, thickness)[0]) * lever2
+
+
+def _with_planes(scene: Scene, lengths: float) -> Scene:
+    detector = scene.detector
+    if lengths == detector.lengths:
+        return scene
+    matter = material(_PLANES) if detector.matter.is_gas else detector.matter
+    thickness = max(detector.thickness, _THINNEST)
+    density = matter.density * matter.radiation_length * lengths / thickness
+    return with_detector(scene, material=matter.name, thickness=thickness, density=density)
+
+
+def _background(scene: Scene, planes: float, *sheets: Solid) -> np.ndarray:
+    """The `BACKGROUND_FIELDS` of every muon in an empty rig."""
+    muons, even = np.empty(1, block_type(BACKGROUND_FIELDS)), np.zeros(len(SUM_FIELDS))
+    for sheet in sheets:
+        bottom, top = sheet.bounds[:, 2] - scene.region.center[2]
+        even += even_sums(*power_and_loss(sheet.matter), top, bottom)
+    set_background(muons, _with_planes(scene, planes), plus_even(np.zeros(1, SUMS), even))
+    return np.array([muons[name][0, 0] for name in BACKGROUND_FIELDS])

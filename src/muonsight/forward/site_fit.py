@@ -1,0 +1,164 @@
+"""Fitting a site's numbers to some muons, with the matter on their paths held."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32 as f32
+
+from muonsight.forward.expectation import Rig
+from muonsight.forward.likelihood import judge
+from muonsight.forward.mixture import FEWEST_STRAYS
+from muonsight.forward.scoring import Prior, most_probable
+from muonsight.forward.site import SHEET, Site
+from muonsight.forward.sums import SUMS
+from muonsight.physics.electrons import ENERGIES, FADING
+from muonsight.physics.scale_mixture import LOSSES, ZENITHS
+from muonsight.tracking.curves import NOWHERE
+from muonsight.tracking.kinks import kinks_tell
+
+SITE_MUONS = 32_000  # they fix each number as well as the model describes it
+RIG = ("planes", "noise", "glitches", "strays", "electrons", "fading")
+SHEETS = ("roof", "roof_height", "floor", "floor_height")
+_MATTER = "matter"  # a factor on the paths' sums, so that an error in them moves nothing else
+_FEWEST_ELECTRONS = 0.02  # fewer are as well described as strays, which cost no time
+_SHEETS_PRICE = 12.0  # nats
+_STIFF = 0.75  # of the tracks
+_HEIGHT_UNIT = 40.0  # mm: the other numbers are fitted as logarithms
+
+
+class _Number(NamedTuple):
+    least: float
+    start: float  # from a smaller value the fit would only creep
+    most: float
+    centre: float  # of its Gaussian prior
+    width: float
+
+
+class SiteFit(NamedTuple):
+    site: Site
+    planes: tuple[float, float]  # ln(fitted over stated) and its error, as the muons alone give it
+    cost: float  # of the muons' deflections
+
+
+def _numbers(site: Site, room: tuple[float, float]) -> dict[str, _Number]:
+    detector, (top, bottom) = site.stated.detector, site.stated.gap
+    top, bottom = top - detector.thickness - SHEET / 2, bottom + SHEET / 2
+    room = min(room[0] + SHEET / 2, top), max(room[1] - SHEET / 2, bottom)
+    is_stated = detector.lengths > 0 and not detector.matter.is_gas
+    planes = (detector.lengths, 0.4) if is_stated else (3e-4, 2.5)
+    return {
+        _MATTER: _Number(0.1, 0, 10, 1, 0.5),
+        "planes": _Number(1e-5, 0 if is_stated else 2e-3, 2, *planes),
+        "noise": _Number(0.2, 0, 10, 1, 0.3),  # more would pass for a slab
+        "glitches": _Number(1e-4, 0, 0.5, 0.003, 2),
+        "strays": _Number(FEWEST_STRAYS, 1e-3, 0.25, FEWEST_STRAYS, 4),
+        "electrons": _Number(1e-3, 0.03, 1, 0.01, 2.5),
+        "fading": _Number(0.03, 0, 1.5, FADING, 0.7),
+        "roof": _Number(1e-4, 0.01, 1.5, 1e-3, 3),
+        "floor": _Number(1e-4, 0.01, 1.5, 1e-3, 3),
+        "roof_height": _Number(room[0], room[0], top, (top + room[0]) / 2, 3),
+        "floor_height": _Number(bottom, bottom, room[1], (bottom + room[1]) / 2, 3),
+    }
+
+
+def fit_site(
+    site: Site,
+    blocks: np.ndarray,
+    sums: np.ndarray,
+    lag: float,
+    free: Collection[str] = RIG,
+    room: tuple[float, float] | None = None,
+) -> SiteFit:
+    """Free some of its numbers. Sheets stay outside the heights `room`, or the volume."""
+    bottom, top = site.stated.region.bounds[:, 2]
+    heights = room or (top, bottom)
+
+    def fitted(site: Site, free: Collection[str]) -> SiteFit:
+        fit = _fit(site, blocks, sums, lag, free, heights)
+        if site.momentum == "none" and not site.reads_kinks and kinks_tell(fit.site.scene):
+            return _fit(replace(fit.site, reads_kinks=True), blocks, sums, lag, free, heights)
+        return fit
+
+    plain = [name for name in free if name not in SHEETS]
+    fit = fitted(site if len(plain) == len(free) else replace(site, roof=0.0, floor=0.0), plain)
+    if len(plain) < len(free):
+        # Sheets beside the inner planes can pass for the planes' own matter.
+        rival = fitted(replace(site, electrons=fit.site.electrons), free)
+        fit = rival if rival.cost < fit.cost - _SHEETS_PRICE else fit
+    if fit.site.electrons < _FEWEST_ELECTRONS:
+        return fit._replace(site=replace(fit.site, electrons=0.0))
+    return fit
+
+
+def _fit(
+    site: Site,
+    blocks: np.ndarray,
+    sums: np.ndarray,
+    lag: float,
+    free: Collection[str],
+    room: tuple[float, float],
+) -> SiteFit:
+    idle = {"glitches": not site.reads_kinks, "electrons": site.momentum == "exact"}
+    names = [_MATTER, *(name for name in free if not idle.get(name))]
+    numbers, every = _numbers(site, room), np.arange(len(blocks))
+    least, start, most, centres, widths = np.transpose([numbers[name] for name in names])
+    is_height = np.array([name.endswith("height") for name in names])
+
+    def packed(values: np.ndarray) -> np.ndarray:
+        return np.where(is_height, values / _HEIGHT_UNIT, np.log(abs(values).clip(1e-9)))
+
+    def unpacked(point: np.ndarray) -> Mapping[str, float]:
+        values = np.where(is_height, point * _HEIGHT_UNIT, np.exp(point.clip(max=9)))
+        return dict(zip(names, values.tolist(), strict=True))
+
+    def site_at(values: Mapping[str, float]) -> Site:
+        return replace(site, **{name: values[name] for name in names[1:]})  # type: ignore[arg-type]
+
+    def costs(point: np.ndarray) -> np.ndarray:
+        values = unpacked(point)
+        scaled = (sums.view(f32) * f32(values[_MATTER])).view(SUMS)
+        rig = site_at(values).rig
+        own = judge(blocks, every, rig, lag, scaled)["cost"].ravel()
+        return own + _class_costs(rig, blocks, sums, stiff) if site.reads_kinks else own
+
+    stiff = _stiff_classes(blocks) if site.reads_kinks else 0
+    now = np.array([getattr(site, name, 1.0) for name in names])
+    point = packed(np.where(is_height & (now == 0), centres, np.maximum(now, start)))
+    prior = Prior(packed(centres), widths, packed(least), packed(most))
+    point, covariance = most_probable(costs, point, prior)
+    cost = judge(blocks, every, site_at(unpacked(point)).rig, lag, sums)["cost"].sum(dtype=float)
+    planes = 0.0, math.inf
+    if "planes" in names:
+        at = names.index("planes")
+        variance = covariance[at, at]
+        own = max(1 / variance - widths[at] ** -2, 1e-9)
+        planes = (point[at] - prior.centres[at]) / variance / own, own**-0.5
+    return SiteFit(site_at(unpacked(point)), planes, float(cost))
+
+
+def _stiff_classes(blocks: np.ndarray) -> int:
+    """Up to this class of kinks, nearly all that enter are muons, and are recorded."""
+    classes = blocks["label"][blocks["label"] >= ZENITHS] // ZENITHS
+    return int(np.quantile(classes, _STIFF)) if len(classes) else 0
+
+
+def _class_costs(rig: Rig, blocks: np.ndarray, sums: np.ndarray, stiff: int) -> np.ndarray:
+    """Of each muon's being in its class of kinks, which the likelihood takes as given.
+
+    Without it, planes that are too thick would pass for muons that are faster and matter denser.
+    """
+    mixture, labels = rig.mixture, blocks["label"].ravel().astype(int)
+    levels, classes, zeniths = mixture.frequencies.shape
+    own, zenith = np.divmod(mixture.rows[labels], zeniths)
+    lost = (sums["loss"] + blocks["loss"]).ravel().clip(1e-3)
+    lengths = np.median(sums["zeroth"] + blocks["thickness"])
+    left = np.exp(-rig.fading * lengths) * ENERGIES / (ENERGIES + np.median(lost))
+    electrons = rig.electrons * (mixture.electrons @ left).reshape(classes, zeniths)
+    tracks = mixture.frequencies + mixture.frequencies[0] * electrons
+    shares = tracks / tracks[:, 1 : stiff + 1].sum(axis=1, keepdims=True).clip(1e-30)
+    level = np.searchsorted(LOSSES, lost).clip(max=levels - 1)
+    counts = (own >= 1) & (own <= stiff) & (blocks["x"].ravel() != NOWHERE)
+    return np.where(counts, -np.log(shares[level, own, zenith] + 1e-9), 0)

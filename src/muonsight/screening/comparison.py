@@ -1,0 +1,109 @@
+"""A scan set against what it should show, once the harmless differences are fitted."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from muonsight.forward.expectation import Rig
+from muonsight.forward.scoring import Prior
+from muonsight.forward.site import Site
+from muonsight.objects.residuals import Grid, add_scores
+from muonsight.screening.muons import Muons
+
+FOR_FIT = 120_000  # muons, from which the harmless differences are fitted
+# The units in which they are, in mm, in rad and in a logarithm; and the widths of their priors.
+SHIFT, TURN, LOG = 40.0, math.radians(5), 0.2
+SHIFTS, TURNS, DENSITY = [10 / SHIFT] * 3, [math.radians(1) / TURN] * 3, 0.05 / LOG
+_SPECTRUM = 0.1  # the least doubt of ln(momentum_scale), whatever the scene says
+_HELD = 1e-4
+_HARMLESS = 2.5  # times its prior: a larger difference is a finding
+
+
+def harmless(widths: list[float]) -> Prior:
+    width = np.array(widths)
+    return Prior(0 * width, width, -_HARMLESS * width, _HARMLESS * width)
+
+
+def level_widths(site: Site) -> tuple[float, float]:
+    """The priors of the main material's density, and of the spectrum.
+
+    Without momentum they change the same thing, so only the spectrum is fitted: see `shared_out`.
+    """
+    if site.momentum != "none":
+        return DENSITY, _HELD
+    return _HELD, math.hypot(
+        max(site.stated.source.momentum_scale_error, _SPECTRUM) / LOG, DENSITY / 2
+    )
+
+
+def shared_out(site: Site, step: float) -> tuple[float, float]:
+    """A fitted spectrum as factors on all densities and on momenta, by how well each is known."""
+    variances = (LOG * DENSITY) ** 2, (2 * site.stated.source.momentum_scale_error) ** 2
+    level, most = -2 * LOG * step, _HARMLESS * LOG * DENSITY
+    own = level * variances[0] / sum(variances)
+    own = own if abs(own) < most else 0.0  # the spectrum is then not as well known as stated
+    return math.exp(own), math.exp((own - level) / 2)
+
+
+def rigs_by_spectrum(site: Site) -> Callable[[float], Rig]:
+    """By ln(momentum_scale) in units of `LOG`. Interpolated tables change smoothly."""
+    rig, (soft, hard) = (
+        site.rig,
+        (site.with_spectrum(math.exp(s * LOG)).rig.mixture for s in (-1, 1)),
+    )
+
+    def rig_at(step: float) -> Rig:
+        octaves = rig.mixture.octaves + np.float32(step / 2) * (hard.octaves - soft.octaves)
+        sinks = rig.mixture.sinks + np.float32(step / 2) * (hard.sinks - soft.sinks)
+        return rig._replace(mixture=rig.mixture._replace(octaves=octaves, sinks=sinks))
+
+    return rig_at
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each muon's, for a sheet added to its path: see `score_terms`."""
+
+    routes: np.ndarray
+    terms: np.ndarray
+    shift: np.ndarray  # of what it shows, from where the other scan has that
+
+    def cells(self, grid: Grid) -> np.ndarray:
+        moved = grid._replace(low=grid.low + self.shift[:2], heights=grid.heights + self.shift[2])
+        out = np.zeros((len(grid.heights), *grid.shape, 4))
+        add_scores(self.routes, self.terms, moved, out)
+        return out
+
+    def without(self, center: np.ndarray, reach: float) -> "Scores":
+        """With no word from the muons that pass through a cube."""
+        x, y, z = center + self.shift
+        slopes = self.routes["slope_x"], self.routes["slope_y"]
+        near = np.ones(self.routes["x"].shape, bool)
+        for at, place, slope in zip(
+            (x, y), (self.routes["x"], self.routes["y"]), slopes, strict=True
+        ):
+            near &= abs(place - slope * z - at) < reach * (1 + abs(slope))
+        terms = self.terms.copy()
+        terms[:4, near] = 0
+        return replace(self, terms=terms)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    muons: Muons  # the scan's, with the matter that they should have met
+    scores: Scores
+    reference: Scores | None  # those of another scan, against the same matter
+    site: Site
+    spectrum: float  # the factor on its momenta that is reported
+    fitted: dict[str, Any]
+
+
+class Standard(Protocol):
+    """What a scan should show."""
+
+    def compare(self, blocks: np.ndarray, site: Site) -> Comparison: ...
+
+    def density_at(self, points: np.ndarray) -> np.ndarray: ...

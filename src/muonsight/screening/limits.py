@@ -1,0 +1,103 @@
+"""The heaviest lump that a scan cannot rule out.
+
+A lump is ruled out at a place if the muons are 20 times as likely without it. A lump that is there
+then has under one chance in 20 of ever being ruled out, however often one looks (Ville 1939).
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter
+
+from muonsight.objects.residuals import window_sums
+from muonsight.physics.constants import MM3_PER_CM3
+from muonsight.physics.materials import material
+from muonsight.scene.volume import Volume
+from muonsight.screening.boxes import LUMP, slab
+from muonsight.screening.muons import Muons
+from muonsight.screening.places import gain_cells, grid_for
+
+RULED_OUT = -math.log(20)
+_METAL, _GOODS = "Pb", "Fe"  # of heavy metals it adds the least to the densest goods
+_WINDOW = 3  # cells, which make up 0.9 of a lump's side: muons near its edges cross only a part
+_COVERED = 0.1  # a place counts if it gets this share of the muons that the best one does
+_MUONS_A_PLACE = 100  # over which that is judged
+_STEP, _MOST_STEPS = 2**0.5, 40  # between the masses that are tried
+
+
+class Doubt(NamedTuple):
+    """At the place where a lump of some mass is hardest to rule out."""
+
+    odds: float  # ln of the likelihood with it, over that without
+    center: np.ndarray
+    expected: float  # the nats that a scan like this gains against it, in the least telling place
+
+
+def side_of(mass: float) -> float:
+    return float((1000 * mass / material(_METAL).density * MM3_PER_CM3) ** (1 / 3))
+
+
+def unseen_share(muons: Muons, volume: Volume) -> float:
+    grid = grid_for(volume, min(volume.size) / 8)
+    counts = np.array([muons.binned(grid, height, muons.real)[..., 0] for height in grid.heights])
+    return float(1 - _covered(counts).mean())
+
+
+def _covered(counts: np.ndarray) -> np.ndarray:
+    side = math.ceil(math.sqrt(_MUONS_A_PLACE / max(counts.mean(), 1e-3)))
+    flux = uniform_filter(counts, (1, *np.minimum(side, counts.shape[1:])))
+    return flux >= _COVERED * flux.max()
+
+
+def worst_place(muons: Muons, volume: Volume, mass: float) -> Doubt:
+    """The odds are averaged over the centres within about a lump's side of each other."""
+    side = side_of(mass)
+    inner = np.maximum(np.subtract(volume.size, side / 3), side / 3)
+    grid = grid_for(volume.model_copy(update={"size": tuple(inner)}), 0.9 * side)
+    lengths = side / material(_METAL).radiation_length - side / material(_GOODS).radiation_length
+    cells = gain_cells(muons, grid, partial(slab, LUMP, lengths))
+    covered, window = _covered(cells[..., 2]), max(round(0.9 * side / grid.cell), 1)
+    sums = window_sums(cells[..., :2], (window, window)) * min(0.9 * side / grid.cell, 1) ** 2
+    # A window at the grid's edge is partly empty, and no lump fits there.
+    covered &= window_sums(np.ones(covered.shape), (window, window)) > window**2 - 0.5
+    covered |= not covered.any()
+    odds = uniform_filter(np.where(covered, np.exp(sums[..., 0].clip(-20, 10)), 0), _WINDOW)
+    odds = np.where(covered, odds / uniform_filter(covered * 1.0, _WINDOW).clip(1e-9), 0)
+    level, *at = np.unravel_index(odds.argmax(), odds.shape)
+    center = np.r_[grid.places(np.array(at)), grid.heights[level]]
+    expected = uniform_filter(sums[..., 1], _WINDOW)[covered].min() / 2
+    return Doubt(math.log(max(odds.max(), 1e-9)), center, float(expected))
+
+
+def limit_kg(muons: Muons, volume: Volume, mass: float, doubt: Doubt) -> float | None:
+    """From a `mass` whose `doubt` is known. None if no lump that fits is ruled out."""
+
+    def is_ruled_out(step: int) -> bool:
+        found = worst_place(muons, volume, mass * _STEP**step) if step else doubt
+        return found.odds < RULED_OUT
+
+    heaviest = math.floor(3 * math.log(min(volume.size) / side_of(mass), _STEP))
+    low, high, stride = -_MOST_STEPS, max(heaviest, 0) + 1, 2
+    step = 0
+    while high - low > 1:
+        low, high = (low, step) if is_ruled_out(step) else (step, high)
+        step = (
+            max(high - stride, (low + high) // 2)
+            if high <= 0
+            else min(low + stride, (low + high) // 2)
+        )
+        stride *= 2
+    return mass * _STEP**high if high <= max(heaviest, 0) else None
+
+
+def exposure_needed(doubt: Doubt) -> float:
+    """The factor on the exposure at which such a lump is ruled out 19 times in 20, if absent."""
+    needed = (1.645 + math.sqrt(1.645**2 - 2 * RULED_OUT)) ** 2 / 2  # nats
+    return needed / max(doubt.expected, 1e-3)
+
+
+def longer_by(doubt: Doubt) -> float:
+    """The same for a scan that has not done it, though it might have."""
+    return max(exposure_needed(doubt), 1.5)

@@ -1,0 +1,163 @@
+"""`screen` and `verify`: from hits to a verdict on each scan."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from muonsight import __version__
+from muonsight.forward.site import Site
+from muonsight.forward.view import blocks_of, misses_volume, near_volume
+from muonsight.hits.reading import HitsLike, input_files
+from muonsight.imaging.map.method import fit_map
+from muonsight.imaging.result import Settings
+from muonsight.rig.performance import recorded_rate
+from muonsight.rig.run import Run
+from muonsight.rig.scans import check_size, runs_of, track_scans
+from muonsight.runtime.errors import InputError
+from muonsight.runtime.feedback import log, report_progress
+from muonsight.runtime.outputs import Outputs, PathLike
+from muonsight.runtime.threads import Team, serial_blas
+from muonsight.scene.files import SceneLike, load_scene
+from muonsight.scene.model import Scene
+from muonsight.screening.change_search import verify_scan
+from muonsight.screening.comparison import Standard
+from muonsight.screening.drawing import Drawing
+from muonsight.screening.lump_search import screen_scan
+from muonsight.screening.reference import Reference
+from muonsight.screening.verdicts import INCONCLUSIVE, Decision, check_request, rounded
+
+FORMAT_VERSION = 1
+VERDICTS, REPORT = "verdicts.json", "report.html"
+_FEWEST = 50  # muons through the volume, below which no search is made
+
+
+@serial_blas
+def screen(
+    hits: HitsLike,
+    scene: SceneLike,
+    *,
+    false_alarm: float = 0.01,
+    mass: float = 10.0,
+    scan: int | None = None,
+    output: PathLike | None = None,
+) -> list[Decision]:
+    """Search each scan for a lump of heavy metal, among goods that nobody declared.
+
+    A scan is one file or table, or each `scan` consecutive rows of it. Its verdict is "alarm", at a
+    rate of at most `false_alarm` on ordinary goods; "clear", if a lump of `mass` kg is ruled out
+    wherever the scan covers; or "inconclusive". `output` names a folder for a report.
+    """
+    check_request(false_alarm, mass)
+    check_size(scan)
+    scene = load_scene(scene)
+    outputs = _outputs(output, scene, hits)
+    with Team() as team:
+        search = partial(screen_scan, false_alarm=false_alarm, mass=mass, team=team)
+        decisions = [d for run in runs_of(hits, scene) for d in _decide(run, scan, search, False)]
+    if outputs:
+        _save(decisions, scene, {"false_alarm": false_alarm, "mass": mass}, outputs)
+    return decisions
+
+
+@serial_blas
+def verify(
+    hits: HitsLike,
+    scene: SceneLike,
+    *,
+    reference: "HitsLike | None" = None,
+    false_alarm: float = 0.01,
+    mass: float | None = None,
+    scan: int | None = None,
+    output: PathLike | None = None,
+) -> list[Decision]:
+    """Compare each scan with the scene's known objects, or with a `reference` scan of any length.
+
+    It finds where there is more or less matter. Small moves, and small errors in densities and the
+    spectrum, are fitted and reported. The rest is as for `screen`, but with no `mass`, any scan
+    that raises no alarm and rules out some lump is "clear".
+    """
+    check_request(false_alarm, mass)
+    check_size(scan)
+    declared = load_scene(scene)
+    outputs = _outputs(output, declared, hits, reference)
+    if reference is None:
+        scene = declared = _with_declaration(declared)
+    else:
+        scene = declared.model_copy(
+            update={"objects": tuple(declared.slabs(0) + declared.slabs(1))}
+        )
+    with Team() as team:
+        standard: Standard = Drawing(scene, team)
+        if reference is not None:
+            log.info("Imaging the reference scan.")
+            standard = Reference(fit_map(Run(reference, scene), Settings()), team)
+        search = partial(
+            verify_scan, standard=standard, declared=declared, false_alarm=false_alarm, mass=mass
+        )
+        decisions = [d for run in runs_of(hits, scene) for d in _decide(run, scan, search, True)]
+    if outputs:
+        against = "the scene" if reference is None else ", ".join(map(str, input_files(reference)))
+        settings = {"false_alarm": false_alarm, "mass": mass, "against": against or "a table"}
+        _save(decisions, declared, settings, outputs)
+    return decisions
+
+
+def _with_declaration(scene: Scene) -> Scene:
+    """A drawing in which nothing is marked `known` declares all that it shows."""
+    if scene.known_objects:
+        return scene
+    if not scene.objects or not all(solid.has_material for solid in scene.objects):
+        raise InputError(
+            f"{scene.label} declares nothing to compare with. Give its objects materials and "
+            "`known = true`, or give an earlier scan with --reference."
+        )
+    log.info(f"No object of {scene.label} is marked `known`, so all are taken as declared.")
+    objects = tuple(solid.model_copy(update={"known": True}) for solid in scene.objects)
+    return scene.model_copy(update={"objects": objects})
+
+
+def _decide(
+    run: Run, size: int | None, search: Callable[[np.ndarray, Site], Decision], only_near: bool
+) -> Iterator[Decision]:
+    """`only_near` leaves out the muons that miss the volume."""
+    site, rate = Site.of_run(run), recorded_rate(run.scene)
+    for done, (first_row, tracks) in enumerate(track_scans(run, size)):
+        near = np.flatnonzero(near_volume(tracks, run.scene))
+        if size is None and not len(near):
+            raise misses_volume(run)
+        if len(near) < _FEWEST:
+            decision = Decision(INCONCLUSIVE, 1.0, None, [], 1.0, 100.0, len(near))
+        else:
+            decision = search(blocks_of(run.scene, tracks[near] if only_near else tracks), site)
+        hours = rounded(len(tracks) / rate) if rate else None
+        yield replace(decision, source=run.label, first_row=first_row, hours=hours)
+        report_progress("Searching", done + 1, None)
+
+
+def _outputs(folder: PathLike | None, scene: Scene, *hits: "HitsLike | None") -> Outputs | None:
+    files = [file for each in hits if each is not None for file in input_files(each)]
+    return None if folder is None else Outputs(folder, [VERDICTS, REPORT], [scene.path, *files])
+
+
+def _save(
+    decisions: list[Decision], scene: Scene, settings: Mapping[str, object], outputs: Outputs
+) -> None:
+    from muonsight.report.decisions import write_decisions
+
+    settings = {**settings, "scene": scene.path and str(scene.path)}
+    results = {
+        "format_version": FORMAT_VERSION,
+        "muonsight_version": __version__,
+        "scans": [decision.table() for decision in decisions],
+        "settings": settings,
+    }
+    listed = [
+        (key.replace("_", " ").capitalize(), str(value or "")) for key, value in settings.items()
+    ]
+    with outputs.writing() as scratch:
+        (scratch / VERDICTS).write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
+        listed.append(("Version", f"muonsight {__version__}"))
+        write_decisions(decisions, scene.region, listed, scratch / REPORT)
