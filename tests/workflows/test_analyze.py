@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 from scenes import DATA, box, rig
@@ -90,9 +91,9 @@ def test_an_unknown_spectrum_widens_the_errors_and_the_claim():
         scene.model_copy(update={"volume": volume, "source": Source(), "objects": ()}),
     ).objects
     assert found["radiation_length_error"] / found["radiation_length"] == pytest.approx(
-        0.21, abs=0.01
+        np.expm1(0.205), abs=0.01
     )
-    assert found["mass_error"] / found["mass"] == pytest.approx(0.21, abs=0.015)
+    assert found["mass_error"] / found["mass"] == pytest.approx(np.expm1(0.205), abs=0.015)
     assert found["claim"] == "heavy metal"
 
 

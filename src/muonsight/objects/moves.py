@@ -15,6 +15,8 @@ Options = list[list[Part]]
 # Turns that, with none, leave no way for a cube to lie far from all of them.
 _TWISTS = 0.7 * np.array([[0, 0, 1.1], [1, 0.4, 0], [-0.4, 1, 0], [0.6, 0.6, 0.8]])
 _FULL = 0.5
+SLENDER = 6  # a length over a width
+_STEEL = 57.0  # 1/m
 _SKIN_GAIN = 0.02  # a skin shows far less than its part does, and so needs more muons
 
 
@@ -37,6 +39,27 @@ def reshaped(part: Part) -> Options:
     guesses = [_in_place_of(guess, part) for guess in guesses]
     walls = (part.wall,) * bool(part.wall)
     return [[replace(guess, walls=walls, fill=part.fill, gain=part.gain)] for guess in guesses]
+
+
+def rods(part: Part, host: float, rise: float) -> Options:
+    """Round bars of steel in place of a slender, level part, with as much more than its `host`.
+
+    A thin bar shows only at its own height, so they lie at several, `rise` mm apart.
+    """
+    order = np.argsort(part.half_size)
+    half, along = part.half_size[order], part.axes[order[-1]]
+    if (
+        half[2] < SLENDER * half[1]
+        or abs(along[2]) > 0.2
+        or not host < min(part.density, _STEEL / 2)
+    ):
+        return []
+    area = part.volume / (2 * half[2]) * (part.density - host) / (_STEEL - host)
+    along = along * [1, 1, 0] / np.hypot(*along[:2])
+    axes = np.array([np.cross([0, 0, 1], along), [0, 0, 1], along])
+    size = np.array([*[np.sqrt(area / np.pi)] * 2, half[2]])
+    rod = Part("cylinder", part.center, axes, size, _STEEL, gain=part.gain)
+    return [[replace(rod, center=np.add(rod.center, (0, 0, step * rise)))] for step in range(-2, 3)]
 
 
 def lengthened(part: Part, side: int, gain: float) -> Part:
@@ -200,6 +223,7 @@ def added(model: Model, excess: Excess) -> Options:
         points = np.r_[excess.points - rise, excess.points + rise]
         guesses = outlines(points, excess.cell / 2, min(density, 300))
         options += [[replace(guess, gain=excess.gain)] for guess in guesses[:2]]
+    options = rods(options[0][0], host, excess.cell) + options
     return (
         options
         + [

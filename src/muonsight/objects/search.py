@@ -20,7 +20,6 @@ _MOST_ROUNDS, _MOST_TRIES = 8, 8  # the tries are proposals in one round
 _NEARLY_ALL = 0.9
 _TOUCHING = 3.0  # mm, besides what the paths leave in doubt
 _MOST_WORK = 5e8  # see `Judge.spent`; a drum takes about a quarter of it
-_SLENDER = 6  # a length over a width
 _SOFT_EDGE = 4  # times the blur of a path
 _ALIKE = 1.5  # a ratio of densities
 _LARGE = 40  # voxels
@@ -56,6 +55,7 @@ class Search:
             self._each(self._absorb)
             self._join()
             self._each(self._reshape)
+            self._each(self._round_off)
             self._each(self._line)
             self._each(self._find_ends)
             self._settle(CAREFUL)
@@ -196,10 +196,16 @@ class Search:
                 return
             (part,) = won
 
+    def _round_off(self, part: Part) -> None:
+        """A bar's height is loose, and a fit can be caught with it too tall and too light."""
+        if part.shape == "box" and not part.wall:
+            host = float(np.median(self.model.swapped([part]).density_at(part.points)))
+            self._try("round", [part], moves.rods(part, host, self.volume.voxel / 2))
+
     def _find_ends(self, part: Part) -> None:
         """Few muons cross the end of a bar. A fit is caught in their noise, so try every length."""
         width, length = 2 * np.sort(part.half_size)[1:]
-        if length < _SLENDER * width:
+        if length < moves.SLENDER * width:
             return
         for side in (-1, 1):
             end = part.center + side * length / 2 * part.axes[part.half_size.argmax()]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
+from scipy.special import logsumexp
 
 from muonsight.forward import solids
 from muonsight.forward.sums import even_sums
@@ -27,7 +28,8 @@ from muonsight.simulation import streams
 X, Y, Z, WIDTH, DEPTH, HEIGHT, TURN, DENSITY, NUMBERS = range(9)  # sizes and density as logarithms
 _COLUMNS, _LEVELS = 7, 7  # thicknesses and heights at which each muon's gain is tabulated
 _THICKNESSES = 2.0 ** np.arange(_COLUMNS) - 1  # radiation lengths
-_STEPS, _COOLING = 1800, 600
+_STEPS, _COOLING, _DRAWS = 1800, 600, 500
+_SOME, _MOST_FOR_SOME = 3.0, 3.0  # radiation lengths; nats
 _MOST_MUONS = 5000  # near one place; with more, the model's own errors would count as evidence
 
 
@@ -62,13 +64,12 @@ class Box:
 class _Place(NamedTuple):
     lines: np.ndarray  # x, y and their slopes, at the place's own height and from its centre
     gains: np.ndarray  # (muon, level, thickness)
-    reach: np.ndarray  # of the box's centre, as (low or high, axis)
     spacing: f32  # of the levels
 
 
 @inline
 def _log_prior(box: np.ndarray, kind: Kind, reach: np.ndarray) -> float:
-    """Without the factors that do not depend on the box."""
+    """Without the factors that do not depend on the box. `reach` bounds its centre."""
     allowed = math.log(kind.lightest) < box[DENSITY] < math.log(kind.densest)
     for axis in range(3):
         allowed &= reach[0, axis] < box[axis] < reach[1, axis]
@@ -140,6 +141,7 @@ def _propose(box: np.ndarray, number: int, stream: np.ndarray, out: np.ndarray) 
 def _walk(
     place: _Place,
     kind: Kind,
+    reach: np.ndarray,
     box: np.ndarray,
     trial: np.ndarray,
     stream: np.ndarray,
@@ -148,10 +150,10 @@ def _walk(
 ) -> None:
     """Fill `out` with the boxes after cooling, each followed by its log-density."""
     streams.start(stream, np.uint64(0), 0)
-    prior, likelihood = _log_prior(box, kind, place.reach), _log_likelihood(box, place, work)
+    prior, likelihood = _log_prior(box, kind, reach), _log_likelihood(box, place, work)
     for step in range(_STEPS):
         _propose(box, step % NUMBERS, stream, trial)
-        trial_prior = _log_prior(trial, kind, place.reach)
+        trial_prior = _log_prior(trial, kind, reach)
         if trial_prior > -np.inf:
             trial_likelihood = _log_likelihood(trial, place, work)
             heat = max(abs(likelihood) / 30, 1.0) ** max(1 - step / _COOLING, 0.0)
@@ -173,32 +175,55 @@ def slab(kind: Kind, lengths: float, height: float) -> np.ndarray:
     return even_sums(*power_and_loss(matter), height + half, height - half)
 
 
+def _place(muons: Muons, center: np.ndarray, side: float, spacing: float, kind: Kind) -> _Place:
+    numbers = np.flatnonzero(muons.within(center, side + 50))
+    near = muons.picked(numbers[:: 1 + len(numbers) // _MOST_MUONS] if len(numbers) else np.r_[0])
+    (x, y), count = near.at(center[2]), int(near.real.sum())
+    lines = x - center[0], y - center[1], near.lines["slope_x"], near.lines["slope_y"]
+    heights = center[2] + spacing * (np.arange(_LEVELS) - _LEVELS // 2)
+
+    def tabulated(kind: Kind, lengths: float) -> np.ndarray:
+        return np.transpose([near.gains(slab(kind, lengths, z)).ravel()[:count] for z in heights])
+
+    gains = np.stack([tabulated(kind, lengths) for lengths in _THICKNESSES[1:]], axis=-1)
+    # A muon that grazes a box may be on either side of its face. So its word that there is some box
+    # is bounded, though not its word on which.
+    surplus = (tabulated(BLOCK, _SOME).max(axis=1) - _MOST_FOR_SOME).clip(0)[:, None, None]
+    gains = np.pad(np.minimum(gains, np.maximum(gains - surplus, 0)), ((0, 0), (0, 0), (1, 0)))
+    gains = np.ascontiguousarray(gains, f32)
+    return _Place(np.array(lines, f32).reshape(4, -1)[:, :count].copy(), gains, f32(spacing))
+
+
 def weigh_boxes(muons: Muons, center: np.ndarray, side: float, room: np.ndarray) -> list[Box]:
     """A lump and a block, each about so wide and there. Their centres stay within ±`room`."""
-    numbers = np.flatnonzero(muons.within(center, side + 50))
-    near = muons.picked(numbers[:: 1 + len(numbers) // _MOST_MUONS])
-    spacing, count = max(side, 90) / 2, int(near.real.sum())
-    heights = center[2] + spacing * (np.arange(_LEVELS) - _LEVELS // 2)
-    x, y = near.at(center[2])
-    lines = np.array(
-        [x - center[0], y - center[1], near.lines["slope_x"], near.lines["slope_y"]], f32
-    )
-    lines = np.ascontiguousarray(lines.reshape(4, -1)[:, :count])
+    spacing = max(side, 90) / 2
     reach = np.outer([-1, 1], [0.6 * side + 10, 0.6 * side + 10, 3 * spacing])
-    reach = reach.clip(-room - center - 1, room - center + 1)
+    reach = reach.clip(np.minimum(-room - center, -1), np.maximum(room - center, 1))
 
     def weighed(kind: Kind) -> Box:
-        gains = np.zeros((count, _LEVELS, len(_THICKNESSES)), f32)
-        for level, column in np.ndindex(_LEVELS, len(_THICKNESSES) - 1):
-            even = slab(kind, _THICKNESSES[column + 1], heights[level])
-            gains[:, level, column + 1] = near.gains(even).ravel()[:count]
+        place = _place(muons, center, side, spacing, kind)
         start = np.r_[0, 0, 0, np.log([side] * 3), 0, math.log(kind.lightest * kind.densest) / 2]
-        chain = np.empty((_STEPS - _COOLING, NUMBERS + 1))
-        scratch = start.copy(), np.empty(1, np.uint64), np.empty((2, count), f32)
-        _walk(_Place(lines, gains, reach, f32(spacing)), kind, start, *scratch, chain)
+        chain, work = np.empty((_STEPS - _COOLING, NUMBERS + 1)), np.empty_like(place.lines)
+        _walk(place, kind, reach, start, start.copy(), np.empty(1, np.uint64), work, chain)
         return _summed_up(kind, chain, center)
 
     return [weighed(LUMP), weighed(BLOCK)]
+
+
+@kernel
+def _try_each(place: _Place, boxes: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
+    for number, box in enumerate(boxes):
+        out[number] = _log_likelihood(box, place, work)
+
+
+def cube_odds(muons: Muons, center: np.ndarray, side: float, density: float) -> float:
+    """ln of the likelihood ratio for one cube, averaged over the centres within such a cube."""
+    place, boxes = _place(muons, center, side, max(side / 4, 15), LUMP), np.empty((_DRAWS, NUMBERS))
+    spread = np.random.default_rng(0).uniform(-0.5, 0.5, (_DRAWS, 4))
+    boxes[:, :WIDTH], boxes[:, TURN] = side * spread[:, :3], math.pi / 2 * spread[:, 3]
+    boxes[:, WIDTH:TURN], boxes[:, DENSITY] = math.log(side), math.log(density)
+    _try_each(place, boxes, np.empty_like(place.lines), logs := np.empty(_DRAWS))
+    return float(logsumexp(logs) - math.log(_DRAWS))
 
 
 def _summed_up(kind: Kind, chain: np.ndarray, origin: np.ndarray) -> Box:

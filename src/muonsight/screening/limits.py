@@ -1,7 +1,8 @@
 """The heaviest lump that a scan cannot rule out.
 
 A lump is ruled out at a place if the muons are 20 times as likely without it. A lump that is there
-then has under one chance in 20 of ever being ruled out, however often one looks (Ville 1939).
+then has under one chance in 20 of ever being ruled out, however often one looks (Ville 1939). A
+place is a cell as large as the lump.
 """
 
 import math
@@ -12,16 +13,17 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from muonsight.objects.residuals import window_sums
-from muonsight.physics.constants import MM3_PER_CM3
+from muonsight.physics.constants import MM3_PER_CM3, MM_PER_M
 from muonsight.physics.materials import material
 from muonsight.scene.volume import Volume
-from muonsight.screening.boxes import LUMP, slab
+from muonsight.screening.boxes import LUMP, cube_odds, slab
 from muonsight.screening.muons import Muons
 from muonsight.screening.places import gain_cells, grid_for
 
 RULED_OUT = -math.log(20)
 _METAL, _GOODS = "Pb", "Fe"  # of heavy metals it adds the least to the densest goods
 _WINDOW = 3  # cells, which make up 0.9 of a lump's side: muons near its edges cross only a part
+_ROUGHNESS, _MOST_PLACES = 10.0, 16  # nats that the map may lose; places that are looked into
 _COVERED = 0.1  # a place counts if it gets this share of the muons that the best one does
 _MUONS_A_PLACE = 100  # over which that is judged
 _STEP, _MOST_STEPS = 2**0.5, 40  # between the masses that are tried
@@ -31,7 +33,6 @@ class Doubt(NamedTuple):
     """At the place where a lump of some mass is hardest to rule out."""
 
     odds: float  # ln of the likelihood with it, over that without
-    center: np.ndarray
     expected: float  # the nats that a scan like this gains against it, in the least telling place
 
 
@@ -52,23 +53,32 @@ def _covered(counts: np.ndarray) -> np.ndarray:
 
 
 def worst_place(muons: Muons, volume: Volume, mass: float) -> Doubt:
-    """The odds are averaged over the centres within about a lump's side of each other."""
+    """A rough map of every place picks those where the odds are worked out."""
     side = side_of(mass)
     inner = np.maximum(np.subtract(volume.size, side / 3), side / 3)
     grid = grid_for(volume.model_copy(update={"size": tuple(inner)}), 0.9 * side)
-    lengths = side / material(_METAL).radiation_length - side / material(_GOODS).radiation_length
-    cells = gain_cells(muons, grid, partial(slab, LUMP, lengths))
+    excess = 1 / material(_METAL).radiation_length - 1 / material(_GOODS).radiation_length
+    cells = gain_cells(muons, grid, partial(slab, LUMP, excess * side))
     covered, window = _covered(cells[..., 2]), max(round(0.9 * side / grid.cell), 1)
     sums = window_sums(cells[..., :2], (window, window)) * min(0.9 * side / grid.cell, 1) ** 2
     # A window at the grid's edge is partly empty, and no lump fits there.
     covered &= window_sums(np.ones(covered.shape), (window, window)) > window**2 - 0.5
     covered |= not covered.any()
-    odds = uniform_filter(np.where(covered, np.exp(sums[..., 0].clip(-20, 10)), 0), _WINDOW)
-    odds = np.where(covered, odds / uniform_filter(covered * 1.0, _WINDOW).clip(1e-9), 0)
-    level, *at = np.unravel_index(odds.argmax(), odds.shape)
-    center = np.r_[grid.places(np.array(at)), grid.heights[level]]
-    expected = uniform_filter(sums[..., 1], _WINDOW)[covered].min() / 2
-    return Doubt(math.log(max(odds.max(), 1e-9)), center, float(expected))
+    expected = float(uniform_filter(sums[..., 1], _WINDOW)[covered].min() / 2)
+    rough, odds = np.where(covered, sums[..., 0], -np.inf), -np.inf
+    for _ in range(_MOST_PLACES):
+        level, *at = peak = np.unravel_index(rough.argmax(), rough.shape)
+        if rough[peak] < RULED_OUT - _ROUGHNESS or odds > RULED_OUT:
+            break
+        center = np.r_[grid.places(np.array(at)), grid.heights[level]]
+        odds = max(odds, cube_odds(muons, center, side, MM_PER_M * excess))
+        near = (
+            slice(max(k - r, 0), k + r + 1) for k, r in zip(peak, (1, window, window), strict=True)
+        )
+        rough[*near] = -np.inf
+    else:
+        odds = max(odds, rough.max())
+    return Doubt(max(odds, RULED_OUT - _ROUGHNESS), expected)
 
 
 def limit_kg(muons: Muons, volume: Volume, mass: float, doubt: Doubt) -> float | None:

@@ -7,6 +7,7 @@ goods.
 
 import math
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy.special import logsumexp
@@ -40,22 +41,28 @@ from muonsight.screening.verdicts import (
 )
 
 _BLOCKS_A_M3, _FEWEST_BLOCKS = 3.0, 2.0  # of solid steel, expected in ordinary goods
-_ROUNDS, _PLACES_A_M3 = 2, 12
+_PLACES_A_M3 = 12
+_DISPLACED = 1.47  # lead over its excess on steel, in 1/X0
 _FIRST_STEPS = 12  # of the image against which places are looked for
 _DENSE = 12.0  # nats, from which a place is kept out of the final image
-_OPEN = -8.0  # nats: a place that is so far from being a lump is not weighed again
 
 
 @dataclass(frozen=True)
 class Spot:
     place: Place
     lump: Box
-    block: Box
+    best: Box  # that, or the block if it is likelier
     ordinary: float  # ln of the evidence for a block or nothing
 
     def log_odds(self, room: float) -> float:
         """For a lump here, if there is one somewhere in so many mm³."""
         return self.lump.evidence - math.log(room) - self.ordinary
+
+    @property
+    def found(self) -> Place:
+        """Where it turned out to be."""
+        part = self.best.part
+        return Place(part.center, 2 * float(part.half_size[:2].prod() ** 0.5), self.place.gain)
 
     @property
     def mass(self) -> float:
@@ -64,55 +71,76 @@ class Spot:
         return part.density * part.volume * per_gram / KG
 
 
-def spots_in(muons: Muons, places: list[Place], volume: Volume) -> tuple[list[Spot], Muons]:
-    """Each place weighed among the others, and the muons with the likelier box of each."""
-    room, half = math.prod(volume.size), np.divide(volume.size, 2)
-    blocks_a_mm3 = max(_BLOCKS_A_M3 / MM_PER_M**3, _FEWEST_BLOCKS / room)
-    spots, added, waiting = list[Spot](), list[np.ndarray](), list(places)
+class _Load:
+    """Light goods, and boxes at the dense places. `muons` have all of that on their paths."""
 
-    def weighed(place: Place, muons: Muons) -> tuple[Spot, np.ndarray]:
-        lump, block = weigh_boxes(muons, place.center, place.side, half)
-        spot = Spot(place, lump, block, np.logaddexp(0, block.evidence + math.log(blocks_a_mm3)))
-        best = lump if spot.log_odds(room) > 0 else block
-        stands = max(spot.ordinary, spot.ordinary + spot.log_odds(room)) > 1
-        return spot, best.sums(muons) if stands else np.zeros_like(muons.sums)
+    def __init__(self, blocks: np.ndarray, site: Site, team: Team) -> None:
+        self.scene, self.volume, self.team = site.stated, site.stated.region, team
+        muons = Muons(blocks, np.zeros(len(blocks), SUMS), site.rig)
+        goods = Goods(self.scene, int(muons.real.sum()), team)
+        goods.fit(muons, _FIRST_STEPS)
+        self.site = site_of(site, goods.on(muons))
+        muons = goods.on(replace(muons, rig=self.site.rig))
+        self.muons = muons.picked(np.flatnonzero(_near(muons, self.volume)))
+        self.room, self.spots, self.added = (
+            math.prod(self.volume.size),
+            list[Spot](),
+            list[np.ndarray](),
+        )
 
-    for round_ in range(_ROUNDS):
-        if round_:
-            waiting = likely_places(muons, volume)[0]
-        for place in waiting[: math.ceil(_PLACES_A_M3 * max(room / MM_PER_M**3, 0.5))]:
-            spot, sums = weighed(place, muons)
-            spots, added, muons = [*spots, spot], [*added, sums], muons.plus(sums)
-    for number, spot in enumerate(spots[:-1]):
-        crossed = added[number]["zeroth"] > 0
-        shared = any((later["zeroth"][crossed] > 0).any() for later in added[number + 1 :])
-        if shared and spot.log_odds(room) > _OPEN:
-            muons = muons.plus(added[number], -1)
-            spots[number], added[number] = weighed(spot.place, muons)
-            muons = muons.plus(added[number])
-    return spots, muons
+    def explain(self) -> np.ndarray:
+        """Gives the first map of gains. Each box is weighed last among all the others."""
+        places, gains = likely_places(self.muons, self.volume)
+        dense = [place for place in places if place.gain > _DENSE]
+        self._refit_goods([self.muons.within(each.center, 0.6 * each.side + 10) for each in dense])
+        self._add(dense)
+        self._refit_goods([_through(self.muons, spot) for spot in self.spots if self.stands(spot)])
+        for number, spot in enumerate(self.spots):
+            self.muons = self.muons.plus(self.added[number], -1)
+            self.spots[number], self.added[number] = self._weigh(spot.found)
+        self._add(likely_places(self.muons, self.volume)[0])
+        return gains
+
+    def _refit_goods(self, dense: list[np.ndarray]) -> None:
+        """The image must take up no dense matter, so it is not shown the muons through that."""
+        clear = np.flatnonzero(self.muons.real & ~np.any([~self.muons.real, *dense], axis=0))
+        if len(clear):
+            goods = Goods(self.scene, int(self.muons.real.sum()), self.team)
+            goods.fit(self.muons.picked(clear))
+            self.muons = reduce(Muons.plus, self.added, goods.on(self.muons))
+
+    def _add(self, places: list[Place]) -> None:
+        for place in places[: math.ceil(_PLACES_A_M3 * max(self.room / MM_PER_M**3, 0.5))]:
+            spot, sums = self._weigh(place)
+            self.spots.append(spot)
+            self.added.append(sums)
+
+    def _weigh(self, place: Place) -> tuple[Spot, np.ndarray]:
+        """It adds the likelier box to the muons' paths, if that is likelier than none."""
+        lump, block = weigh_boxes(
+            self.muons, place.center, place.side, np.divide(self.volume.size, 2)
+        )
+        blocks_a_mm3 = max(_BLOCKS_A_M3 / MM_PER_M**3, _FEWEST_BLOCKS / self.room)
+        ordinary = np.logaddexp(0, block.evidence + math.log(blocks_a_mm3))
+        best = lump if lump.evidence - math.log(self.room) > ordinary else block
+        spot = Spot(place, lump, best, ordinary)
+        sums = best.sums(self.muons) if self.stands(spot) else np.zeros_like(self.muons.sums)
+        self.muons = self.muons.plus(sums)
+        return spot, sums
+
+    def stands(self, spot: Spot) -> bool:
+        return spot.ordinary + max(spot.log_odds(self.room), 0) > 1
 
 
-def explained(
-    blocks: np.ndarray, site: Site, team: Team
-) -> tuple[list[Spot], Muons, np.ndarray, Site]:
-    scene = site.stated
-    muons = Muons(blocks, np.zeros(len(blocks), SUMS), site.rig)
-    goods = Goods(scene, int(muons.real.sum()), team)
-    goods.fit(muons, _FIRST_STEPS)
-    site = site_of(site, goods.on(muons))
-    muons = goods.on(replace(muons, rig=site.rig))
-    muons = muons.picked(np.flatnonzero(_near(muons, scene.region)))
-    places, gains = likely_places(muons, scene.region)
-    # The image must not take up any of the dense matter, so it is not shown the muons through that.
-    clear = muons.real.copy()
-    for place in (each for each in places if each.gain > _DENSE):
-        clear &= ~muons.within(place.center, 0.6 * place.side + 10)
-    if clear.any():
-        goods = Goods(scene, int(muons.real.sum()), team)
-        goods.fit(muons.picked(np.flatnonzero(clear)))
-    spots, muons = spots_in(goods.on(muons), places, scene.region)
-    return spots, muons, gains, site
+def _through(muons: Muons, spot: Spot) -> np.ndarray:
+    """Whether each muon crosses its box, or nearly does."""
+    part = spot.best.part
+    return (
+        replace(spot.best, part=replace(part, half_size=part.half_size * 1.1 + 15)).sums(muons)[
+            "zeroth"
+        ]
+        > 0
+    )
 
 
 def _near(muons: Muons, volume: Volume) -> np.ndarray:
@@ -127,9 +155,9 @@ def screen_scan(
     blocks: np.ndarray, site: Site, false_alarm: float, mass: float, team: Team
 ) -> Decision:
     volume = site.stated.region
-    spots, muons, gains, site = explained(blocks, site, team)
-    room = math.prod(volume.size)
-    spots.sort(key=lambda spot: -spot.log_odds(room))
+    load = _Load(blocks, site, team)
+    gains, muons, room = load.explain(), load.muons, load.room
+    spots = sorted(load.spots, key=lambda spot: -spot.log_odds(room))
     chance = p_value(logsumexp([-50, *(spot.log_odds(room) for spot in spots)]))
     findings = [
         Finding(
@@ -144,10 +172,15 @@ def screen_scan(
     ]
     doubt = worst_place(muons, volume, mass)
     limit, longer = limit_kg(muons, volume, mass, doubt), longer_by(doubt)
-    # What was taken for steel may still be a lump.
+    # What was taken for steel may still be a lump, and one inside steel has displaced some.
     for spot in spots:
         if limit and spot.log_odds((2 * spot.place.side) ** 3) > RULED_OUT:
-            limit = max(limit, spot.mass * math.exp(2 * spot.lump.mass_error))
+            center = spot.lump.part.center[None]
+            inside = any(
+                s.best.part.contains(center)[0] for s in spots if s is not spot and load.stands(s)
+            )
+            most = spot.mass * math.exp(2 * spot.lump.mass_error)
+            limit = max(limit, most * (_DISPLACED if inside else 1))
     verdict = ALARM if chance <= false_alarm else CLEAR if limit and limit <= mass else INCONCLUSIVE
     return Decision(
         verdict,
@@ -157,6 +190,6 @@ def screen_scan(
         round(unseen_share(muons, volume), 3),
         rounded(longer) if verdict == INCONCLUSIVE else None,
         int(muons.real.sum()),
-        {"electrons": rounded(site.electrons)},
+        {"electrons": rounded(load.site.electrons)},
         evidence=Evidence.of(gains.clip(0)),
     )
