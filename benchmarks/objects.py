@@ -4,7 +4,8 @@
 
 REFERENCE is a folder whose score.py pairs findings with the truth, in code that is not ours. FOLDER
 holds a NAME.toml for each scene and its hits as NAME.parquet. Each PATTERN, such as 'bricks*',
-picks scenes whose figures are pooled. Momentum is not used.
+picks scenes whose figures are pooled. Where the truth is more than the scene tells, it is in
+NAME.true.toml. Momentum is used only if the scene gives its resolution.
 """
 
 import sys
@@ -19,8 +20,15 @@ import muonsight
 
 def judged(path, score):
     scene = tomllib.loads(path.read_text())
-    hits = pl.read_parquet(path.with_suffix(".parquet")).drop("p", strict=False)
-    verdict = score.judge_objects(scene, muonsight.analyze(hits, scene).results)
+    truth = path.with_suffix(".true.toml")
+    hits = pl.read_parquet(path.with_suffix(".parquet"))
+    if "momentum_resolution" not in scene["detector"]:
+        hits = hits.drop("p", strict=False)
+    results = muonsight.analyze(hits, scene).results
+    verdict = score.judge_objects(
+        tomllib.loads(truth.read_text()) if truth.exists() else scene, results
+    )
+    verdict["warnings"] = results["check"]["warnings"]
     print(f"  {path.stem}, {len(hits):,} muons: {verdict}", flush=True)
     return verdict
 
@@ -29,7 +37,8 @@ def summary(verdicts):
     errors = [row for verdict in verdicts for row in verdict["errors"].values()]
     missed = sum(len(verdict["missed"]) for verdict in verdicts)
     invented = sum(verdict["invented"] for verdict in verdicts)
-    lines = [f"{len(errors)} found, {missed} missed, {invented} invented"]
+    warned = sum(bool(verdict["warnings"]) for verdict in verdicts)
+    lines = [f"{len(errors)} found, {missed} missed, {invented} invented; {warned} runs warned"]
     for key in ("radiation_length", "mass", "volume"):
         rows = [(row[key], row[f"{key}_pull"]) for row in errors if key in row]
         sizes, pulls = np.abs(rows).reshape(-1, 2).T
@@ -46,5 +55,7 @@ if __name__ == "__main__":
     import score
 
     for pattern in patterns or ["*"]:
-        paths = sorted(Path(folder).glob(f"{pattern}.toml"))
+        paths = [
+            hits.with_suffix(".toml") for hits in sorted(Path(folder).glob(f"{pattern}.parquet"))
+        ]
         print(f"{pattern}: {summary([judged(path, score) for path in paths])}", flush=True)

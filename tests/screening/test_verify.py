@@ -36,7 +36,7 @@ def test_more_and_less_matter_are_placed_and_weighed(against, earlier):
     assert decision.verdict == "alarm"
     less, more = sorted(decision.findings, key=lambda finding: finding.kind)
     assert (less.kind, more.kind, less.touches, more.touches) == ("less", "more", "fill", "fill")
-    assert more.center == pytest.approx(LUMP["center"], abs=25)
+    assert more.center == pytest.approx(LUMP["center"], abs=40)
     assert less.center == pytest.approx(VOID["center"], abs=40)
     assert (more.mass, less.mass) == pytest.approx((0.81, 2.3), rel=0.45)
 

@@ -29,6 +29,8 @@ from muonsight.tracking.tracks import IN, OUT
 
 _PLANES, _SHEETS = "glass", "Fe"  # what stands for matter that the scene does not name
 SHEET, _THINNEST = 10.0, 0.5  # mm: the thickness of a sheet, and the least of a plane
+_KINK_ERROR = 0.04  # in ln(1/X0), from the momenta that kinks stand for
+_TRACE = 1e-6  # radiation lengths
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,10 @@ class Site:
     momentum: MomentumKind
     mixtures: Callable[..., Mixture] = field(repr=False)  # by the gauge
     backgrounds: Callable[..., np.ndarray] = field(repr=False)  # by the planes and any sheets
-    planes: float  # radiation lengths in each
-    reads_kinks: bool
+    planes: float  # radiation lengths in each, as the deflections show them
+    # The same, as the kinks among them show it, or 0 if kinks tell nothing. The two are fitted
+    # apart, so that an error in the model of a deflection cannot bias the muons' momenta.
+    kinking: float
     noise: float = 1.0  # a factor on the variance of a hit
     glitches: float = 0.003  # the share of muons whose kinks come of a bad hit
     strays: float = FEWEST_STRAYS  # for each muon, as are the electrons
@@ -56,9 +60,9 @@ class Site:
     def of(cls, scene: Scene, momentum: MomentumKind, electrons: float = 0.0) -> "Site":
         mixtures = _mixtures(scene)
         backgrounds = lru_cache(8)(partial(_background, scene))
-        reads_kinks = momentum == "none" and kinks_tell(scene)
         planes = scene.detector.lengths
-        return cls(scene, momentum, mixtures, backgrounds, planes, reads_kinks, electrons=electrons)
+        kinking = planes + _TRACE if momentum == "none" and kinks_tell(scene) else 0.0
+        return cls(scene, momentum, mixtures, backgrounds, planes, kinking, electrons=electrons)
 
     @classmethod
     def of_run(cls, run: Run) -> "Site":
@@ -72,12 +76,18 @@ class Site:
     @cached_property
     def scene(self) -> Scene:
         """With the planes' matter as fitted."""
-        return _with_planes(self.stated, self.planes)
+        return _with_planes(self.stated, self.kinking or self.planes)
+
+    @property
+    def reads_kinks(self) -> bool:
+        return bool(self.kinking)
 
     @property
     def model_error(self) -> float:
         """Of the variance of a path's scattering."""
-        return math.hypot(MODEL_ERROR, electron_error(self.electrons))
+        return math.hypot(
+            MODEL_ERROR, electron_error(self.electrons), _KINK_ERROR * self.reads_kinks
+        )
 
     @property
     def sheets(self) -> list[Solid]:

@@ -1,7 +1,7 @@
 """Fitting a site's numbers to some muons, with the matter on their paths held."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ SHEETS = ("roof", "roof_height", "floor", "floor_height")
 _MATTER = "matter"  # a factor on the paths' sums, so that an error in them moves nothing else
 _FEWEST_ELECTRONS = 0.02  # fewer are as well described as strays, which cost no time
 _SHEETS_PRICE = 12.0  # nats
-_STIFF = 0.75  # of the tracks
+_STIFF = 0.9  # of the tracks: those with larger kinks may be electrons, or lost on the way
 _HEIGHT_UNIT = 40.0  # mm: the other numbers are fitted as logarithms
 
 
@@ -39,7 +39,7 @@ class _Number(NamedTuple):
 
 class SiteFit(NamedTuple):
     site: Site
-    planes: tuple[float, float]  # ln(fitted over stated) and its error, as the muons alone give it
+    planes: tuple[float, float]  # ln(fitted over stated) and its error, as the kinks alone give it
     cost: float  # of the muons' deflections
 
 
@@ -52,6 +52,7 @@ def _numbers(site: Site, room: tuple[float, float]) -> dict[str, _Number]:
     return {
         _MATTER: _Number(0.1, 0, 10, 1, 0.5),
         "planes": _Number(1e-5, 0 if is_stated else 2e-3, 2, *planes),
+        "kinking": _Number(1e-5, 0, 2, *planes),
         "noise": _Number(0.2, 0, 10, 1, 0.3),  # more would pass for a slab
         "glitches": _Number(1e-4, 0, 0.5, 0.003, 2),
         "strays": _Number(FEWEST_STRAYS, 1e-3, 0.25, FEWEST_STRAYS, 4),
@@ -74,13 +75,25 @@ def fit_site(
 ) -> SiteFit:
     """Free some of its numbers. Sheets stay outside the heights `room`, or the volume."""
     bottom, top = site.stated.region.bounds[:, 2]
-    heights = room or (top, bottom)
+    numbers, every = _numbers(site, room or (top, bottom)), np.arange(len(blocks))
+
+    def deflections(site: Site, matter: float) -> np.ndarray:
+        scaled = (sums.view(f32) * f32(matter)).view(SUMS)
+        return judge(blocks, every, site.rig, lag, scaled)["cost"].ravel()
+
+    def kinks(site: Site, matter: float) -> np.ndarray:
+        return _class_costs(site.rig, blocks, sums)
 
     def fitted(site: Site, free: Collection[str]) -> SiteFit:
-        fit = _fit(site, blocks, sums, lag, free, heights)
-        if site.momentum == "none" and not site.reads_kinks and kinks_tell(fit.site.scene):
-            return _fit(replace(fit.site, reads_kinks=True), blocks, sums, lag, free, heights)
-        return fit
+        idle = {"glitches": not site.reads_kinks, "electrons": site.momentum == "exact"}
+        names, planes = [_MATTER, *(name for name in free if not idle.get(name))], (0.0, math.inf)
+        if site.reads_kinks and "planes" in free:
+            own, planes = _fit(site, ["kinking", "noise"], numbers, kinks)
+            site = replace(site, kinking=own.kinking)
+        site = _fit(site, names, numbers, deflections)[0]
+        if site.momentum == "none" and not site.reads_kinks and kinks_tell(site.scene):
+            return fitted(replace(site, kinking=site.planes), free)
+        return SiteFit(site, planes, float(deflections(site, 1.0).sum(dtype=float)))
 
     plain = [name for name in free if name not in SHEETS]
     fit = fitted(site if len(plain) == len(free) else replace(site, roof=0.0, floor=0.0), plain)
@@ -95,64 +108,38 @@ def fit_site(
 
 def _fit(
     site: Site,
-    blocks: np.ndarray,
-    sums: np.ndarray,
-    lag: float,
-    free: Collection[str],
-    room: tuple[float, float],
-) -> SiteFit:
-    idle = {"glitches": not site.reads_kinks, "electrons": site.momentum == "exact"}
-    names = [_MATTER, *(name for name in free if not idle.get(name))]
-    numbers, every = _numbers(site, room), np.arange(len(blocks))
+    names: Sequence[str],
+    numbers: dict[str, _Number],
+    costs: Callable[[Site, float], np.ndarray],
+) -> tuple[Site, tuple[float, float]]:
+    """Also what the muons alone say of the first name: ln(it over its prior's centre), ± error."""
     least, start, most, centres, widths = np.transpose([numbers[name] for name in names])
     is_height = np.array([name.endswith("height") for name in names])
 
     def packed(values: np.ndarray) -> np.ndarray:
         return np.where(is_height, values / _HEIGHT_UNIT, np.log(abs(values).clip(1e-9)))
 
-    def unpacked(point: np.ndarray) -> Mapping[str, float]:
+    def unpacked(point: np.ndarray) -> tuple[Site, float]:
         values = np.where(is_height, point * _HEIGHT_UNIT, np.exp(point.clip(max=9)))
-        return dict(zip(names, values.tolist(), strict=True))
+        changes = dict(zip(names, values.tolist(), strict=True))
+        matter = changes.pop(_MATTER, 1.0)
+        return replace(site, **changes), matter
 
-    def site_at(values: Mapping[str, float]) -> Site:
-        return replace(site, **{name: values[name] for name in names[1:]})  # type: ignore[arg-type]
-
-    def costs(point: np.ndarray) -> np.ndarray:
-        values = unpacked(point)
-        scaled = (sums.view(f32) * f32(values[_MATTER])).view(SUMS)
-        rig = site_at(values).rig
-        own = judge(blocks, every, rig, lag, scaled)["cost"].ravel()
-        return own + _class_costs(rig, blocks, sums, stiff) if site.reads_kinks else own
-
-    stiff = _stiff_classes(blocks) if site.reads_kinks else 0
     now = np.array([getattr(site, name, 1.0) for name in names])
     point = packed(np.where(is_height & (now == 0), centres, np.maximum(now, start)))
     prior = Prior(packed(centres), widths, packed(least), packed(most))
-    point, covariance = most_probable(costs, point, prior)
-    cost = judge(blocks, every, site_at(unpacked(point)).rig, lag, sums)["cost"].sum(dtype=float)
-    planes = 0.0, math.inf
-    if "planes" in names:
-        at = names.index("planes")
-        variance = covariance[at, at]
-        own = max(1 / variance - widths[at] ** -2, 1e-9)
-        planes = (point[at] - prior.centres[at]) / variance / own, own**-0.5
-    return SiteFit(site_at(unpacked(point)), planes, float(cost))
+    point, covariance = most_probable(lambda point: costs(*unpacked(point)), point, prior)
+    precision = max(1 / covariance[0, 0] - widths[0] ** -2, 1e-9)
+    excess = (point[0] - prior.centres[0]) / covariance[0, 0] / precision
+    return unpacked(point)[0], (excess, precision**-0.5)
 
 
-def _stiff_classes(blocks: np.ndarray) -> int:
-    """Up to this class of kinks, nearly all that enter are muons, and are recorded."""
-    classes = blocks["label"][blocks["label"] >= ZENITHS] // ZENITHS
-    return int(np.quantile(classes, _STIFF)) if len(classes) else 0
-
-
-def _class_costs(rig: Rig, blocks: np.ndarray, sums: np.ndarray, stiff: int) -> np.ndarray:
-    """Of each muon's being in its class of kinks, which the likelihood takes as given.
-
-    Without it, planes that are too thick would pass for muons that are faster and matter denser.
-    """
+def _class_costs(rig: Rig, blocks: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Of each muon's being in its class of kinks, which the likelihood takes as given."""
     mixture, labels = rig.mixture, blocks["label"].ravel().astype(int)
     levels, classes, zeniths = mixture.frequencies.shape
     own, zenith = np.divmod(mixture.rows[labels], zeniths)
+    stiff = int(np.quantile(np.r_[1, labels[labels >= ZENITHS] // ZENITHS], _STIFF))
     lost = (sums["loss"] + blocks["loss"]).ravel().clip(1e-3)
     lengths = np.median(sums["zeroth"] + blocks["thickness"])
     left = np.exp(-rig.fading * lengths) * ENERGIES / (ENERGIES + np.median(lost))

@@ -33,11 +33,12 @@ def as_found(run: Run, scene: Scene, name: str) -> Scene | None:
     fit = fit_site(site, blocks, sums, 0.0, RIG + SHEETS, (top, bottom))
     found, stated = fit.site, scene.detector.lengths
     sheets = [sheet for sheet in found.sheets if _lengths(sheet) > 3 * _NOTABLE]
-    planes_differ = abs(found.planes - stated) > _NOTABLE + 0.15 * stated
+    planes = found.scene.detector.lengths
+    planes_differ = abs(planes - stated) > _NOTABLE + 0.15 * stated
     words = [
         f"a sheet of {_lengths(s):.2g} radiation lengths near z = {s.center[2]:.0f}" for s in sheets
     ]
-    words += [f"planes of {found.planes:.2g} radiation lengths"] * planes_differ
+    words += [f"planes of {planes:.2g} radiation lengths"] * planes_differ
     words += [f"{found.electrons:.2f} electrons for each muon"] * bool(found.electrons)
     before = judge(blocks, np.arange(len(blocks)), site.rig, 0.0, sums)["cost"].sum(dtype=float)
     if not words or (before - fit.cost < _GAIN and not run.electrons):

@@ -11,7 +11,7 @@ import numpy as np
 
 from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE, Shifts
 from muonsight.forward.site import SHEET, Site
-from muonsight.forward.site_fit import RIG, SITE_MUONS, SiteFit, fit_site
+from muonsight.forward.site_fit import SITE_MUONS, SiteFit, fit_site
 from muonsight.objects.coordinates import Coordinates, free_numbers
 from muonsight.objects.fitting import Fit, fit
 from muonsight.objects.parts import Model, Part
@@ -130,12 +130,12 @@ class Judge:
                 break
         return model
 
-    def site_fit(self, model: Model, free: Collection[str] = RIG) -> SiteFit:
+    def site_fit(self, model: Model) -> SiteFit:
         numbers = np.flatnonzero(self.lots[: self.muons.count] * self.muons.count < SITE_MUONS)
         sample = self.muons.picked(numbers, model, CENTRAL)
         sums = sample.sums(model, sample.solids_of(model), slice(None))[0][:, 0].copy()
         site = replace(self.site, noise=model.noise)
-        return fit_site(site, sample.blocks, sums, model.lag, free)
+        return fit_site(site, sample.blocks, sums, model.lag)
 
     def refit_site(self, model: Model) -> Model:
         self.site = self.site_fit(model).site

@@ -98,7 +98,7 @@ def site_table(inventory: Inventory) -> dict[str, Any]:
     numbers = {
         "electrons": site.electrons,
         "strays": site.strays,
-        "plane_radiation_lengths": site.planes,
+        "plane_radiation_lengths": site.scene.detector.lengths,
         "resolution_factor": site.noise**0.5,
         "momentum_scale": site.stated.source.momentum_scale * math.exp(-spectrum.excess / 2),
         "momentum_scale_error": spectrum.error / 2,
@@ -115,9 +115,10 @@ def allowances(inventory: Inventory) -> list[str]:
         for side, lengths, height in sheets
         if lengths > _NOTABLE_SHEET
     ]
-    if site.planes > 2 * site.stated.detector.lengths + _NOTABLE_PLANES:
+    planes = site.scene.detector.lengths
+    if planes > 2 * site.stated.detector.lengths + _NOTABLE_PLANES:
         found.append(
-            f"Each plane scatters as {site.planes:.2g} radiation lengths, more than the scene "
+            f"Each plane scatters as {planes:.2g} radiation lengths, more than the scene "
             "says. That is allowed for."
         )
     if site.electrons:

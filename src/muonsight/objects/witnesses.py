@@ -1,7 +1,7 @@
 """What the scene declares can vouch for the site's spectrum, unless the muons contradict it.
 
 Slower muons make all matter seem denser by one factor. Known objects show that factor, and so do
-planes whose matter is stated.
+the kinks in planes whose matter is stated.
 """
 
 import math
@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.forward.site_fit import RIG, SHEETS
 from muonsight.objects.contests import Judge
 from muonsight.objects.parts import Model, Part
 from muonsight.objects.posterior import Posterior
@@ -55,9 +54,8 @@ def testimony(judge: Judge, posterior: Posterior, names: dict[int, str], error: 
     contradicted += [
         w for w in witnesses if abs(w.excess) > _CONTRADICTS * math.hypot(w.error, error)
     ]
-    if error and judge.site.momentum == "none" and not judge.site.stated.detector.matter.is_gas:
-        bare = replace(peak, haze=Model.haze)
-        excess, own_error = judge.site_fit(bare, RIG + SHEETS).planes
+    if error and judge.site.reads_kinks and not judge.site.stated.detector.matter.is_gas:
+        excess, own_error = judge.site_fit(peak).planes
         witnesses.append(Witness(PLANES, excess, math.hypot(own_error, _PLANES)))
 
     excess, heard = 0.0, []
