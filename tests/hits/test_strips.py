@@ -6,6 +6,7 @@ from straight_tracks import long, scene_of, tracks, wide
 
 import muonsight
 from muonsight import InputError, read_hits
+from muonsight.hits.layouts.strips import grid_steps
 
 POINTS = tracks(3000)
 POINTS[:, :2] *= 299.9 / abs(POINTS[:, :2]).max()
@@ -68,3 +69,10 @@ def test_inspect_writes_the_pitch(tmp_path, as_numbers):
     assert (scene.detector.pitch, scene.detector.size) == (7.5, (600, 600))
     np.testing.assert_allclose(scene.detector.sigmas, 7.5 / np.sqrt(12), rtol=0.06)
     np.testing.assert_allclose(next(read_hits(table, scene)).positions, middles[:, :2], atol=1e-3)
+
+
+@pytest.mark.parametrize("pitch", [0.8, 8, 25])
+def test_a_pitch_shows_through_the_jitter_of_single_precision(pitch):
+    true = np.random.default_rng(0).uniform(-300, 300, (4, 2, 5000)).astype(np.float32)
+    middles = true + (pitch / 2 - (true.astype(float) + 300) % pitch).astype(np.float32)
+    assert grid_steps(middles + np.float32(0.1)) == pytest.approx(pitch, rel=1e-4)

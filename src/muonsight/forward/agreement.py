@@ -9,7 +9,7 @@ _LEVELS = np.array([0.25, 0.5, 0.75, 0.9, 0.97, 0.99])  # the quantiles that par
 # How far the share in each bin may be out, from the model's own errors: one sigma.
 _TOLERANCES = np.array([0.06, 0.05, 0.05, 0.07, 0.12, 0.2, 0.3])
 _CLEAR = 4.5  # standard deviations
-_NOISY = 3.0  # within so many errors, an angle shows the planes' strips more than any matter
+_NOISY = 4.0  # within so many errors, an angle shows the planes' strips more than any matter
 _FEWEST = 60
 # An edge is a cut if the replicas have so many muons beyond it, and such a share of all.
 _CUT_MUONS, _CUT_SHARES = 14, {"cut above": 0.004, "cut below": 0.05}

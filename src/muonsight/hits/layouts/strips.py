@@ -10,6 +10,7 @@ from muonsight.scene.model import Scene
 
 MOST_STRIPS = 5000  # across a plane; a finer grid is only the rounding of a file's numbers
 _FILLED = 0.7  # of a plane's width
+_JITTER = 1e-6  # of a plane's width
 _NO_STRIP = -1
 _CAUSE = "x and y are whole numbers from 0 or 1 on, as strips' numbers are"
 
@@ -31,6 +32,8 @@ def grid_steps(positions: np.ndarray) -> np.ndarray:
 
 def _grid_step(values: np.ndarray) -> float:
     gaps = np.diff(np.unique(values[np.isfinite(values)]).astype(float))
+    # A strip's middle that was worked out in single precision differs from hit to hit.
+    gaps = gaps[gaps > _JITTER * gaps.sum()]
     if len(gaps) < 7:
         return 0.0
     steps = gaps / np.quantile(gaps, 0.1)
