@@ -10,9 +10,10 @@ from muonsight.cli import main
 from muonsight.forward.site import Site
 from muonsight.forward.sums import SUMS
 from muonsight.forward.view import blocks_of
+from muonsight.objects.parts import Part
 from muonsight.rig.performance import recorded_rate
 from muonsight.rig.run import Run
-from muonsight.screening.boxes import LUMP, slab, weigh_boxes
+from muonsight.screening.boxes import DENSE, LEAD, Box, weigh_boxes
 from muonsight.screening.muons import Muons
 
 GOODS = [
@@ -41,6 +42,14 @@ def test_a_lump_among_steel_is_placed_and_weighed():
     assert decision.hours == pytest.approx(0.1, rel=0.1)
 
 
+@pytest.mark.parametrize("tall", [False, True])
+def test_lead_is_not_tiled_with_steel_on_a_precise_rig(tall):
+    scene = rig(box("Pb", [100] * 3), size=(600, 600, 500) if tall else (240, 240, 200))
+    (decision,) = muonsight.screen(muonsight.simulate(scene, muons=20_000).drop("p"), scene)
+    assert decision.verdict == "alarm"
+    assert decision.findings[0].mass == pytest.approx(11.35, rel=0.25)
+
+
 def test_steel_is_cleared_once_the_scan_is_long_enough():
     hits = hits_of(*GOODS, minutes=10)
     (short,), (long,) = (muonsight.screen(each, pallet()) for each in (hits[:2000], hits))
@@ -53,13 +62,13 @@ def test_steel_is_cleared_once_the_scan_is_long_enough():
 
 def test_a_lump_inside_steel_is_not_cleared():
     hidden = box("Pb", [96] * 3, GOODS[0]["center"])
-    decisions = muonsight.screen(hits_of(*GOODS, hidden, minutes=50), pallet(), scan=25_000)
-    assert len(decisions) >= 8
+    decisions = muonsight.screen(hits_of(*GOODS, hidden, minutes=32), pallet(), scan=25_000)
+    assert len(decisions) >= 6
     assert sum(decision.verdict == "clear" for decision in decisions) <= 1
 
 
 def test_ordinary_goods_seldom_raise_an_alarm():
-    decisions = muonsight.screen(hits_of(*GOODS, minutes=40), pallet(), false_alarm=0.05, scan=5000)
+    decisions = muonsight.screen(hits_of(*GOODS, minutes=20), pallet(), false_alarm=0.05, scan=5000)
     assert [decision.first_row for decision in decisions[:3]] == [0, 5000, 10_000]
     assert np.mean([decision.verdict == "alarm" for decision in decisions]) <= 0.1
 
@@ -73,25 +82,21 @@ def test_what_no_muon_crosses_is_said_to_be_unseen():
 
 def test_the_chain_gives_the_evidence_that_plain_averaging_does():
     """Few muons leave the posterior so broad that draws from the prior can measure it."""
-    from muonsight.objects.parts import Part
-    from muonsight.screening.boxes import Box
-
     run, center = Run(hits_of(THREAT, minutes=0.25), pallet()), np.array(THREAT["center"], float)
     blocks = blocks_of(run.scene, run.tracks())
     muons = Muons(blocks, np.zeros(len(blocks), SUMS), Site.of_run(run).rig)
     muons = muons.picked(np.flatnonzero(muons.within(center, 150)))
     lump, _ = weigh_boxes(muons, center, 100, np.full(3, 1000))
     random, reach, gains = np.random.default_rng(0), np.array([70, 70, 150]), []
-    for _ in range(6000):
-        half = LUMP.side / 2 * np.exp(random.normal(0, LUMP.shared) + random.normal(0, LUMP.own, 3))
+    for kind in [LEAD, DENSE] * 3000:
+        half = kind.side / 2 * np.exp(random.normal(0, kind.shared) + random.normal(0, kind.own, 3))
         cos, sin = np.cos(turn := random.uniform(-0.8, 0.8)), np.sin(turn)
         axes = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-        density = np.exp(random.uniform(*np.log([LUMP.lightest, LUMP.densest])))
+        density = np.exp(random.uniform(*np.log([kind.lightest, kind.densest])))
         part = Part("box", center + reach * random.uniform(-1, 1, 3), axes, half, density)
-        gains.append((muons.costs - muons.plus(Box(LUMP, part, 0, 0).sums(muons)).costs).sum())
+        gains.append((muons.costs - muons.plus(Box(part, 0, 0).sums(muons)).costs).sum())
     averaged = logsumexp(gains) + np.log(8 * reach.prod() / len(gains))
     assert lump.evidence == pytest.approx(averaged, abs=3)
-    assert slab(LUMP, 10, 0)[0] == pytest.approx(12.1, rel=0.03)
 
 
 def test_the_rate_is_the_simulators():

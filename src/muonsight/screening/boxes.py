@@ -6,7 +6,7 @@ from its mean log-density and its entropy.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from muonsight.forward.sums import even_sums
 from muonsight.geometry.poses import axes_of
 from muonsight.objects.parts import Part
 from muonsight.physics.constants import MM_PER_M
-from muonsight.physics.materials import material
+from muonsight.physics.materials import Material, material
 from muonsight.physics.typical_matter import power_and_loss
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.runtime.fastmath import log2
@@ -27,9 +27,9 @@ from muonsight.simulation import streams
 
 X, Y, Z, WIDTH, DEPTH, HEIGHT, TURN, DENSITY, NUMBERS = range(9)  # sizes and density as logarithms
 _COLUMNS, _LEVELS = 7, 7  # thicknesses and heights at which each muon's gain is tabulated
-_THICKNESSES = 2.0 ** np.arange(_COLUMNS) - 1  # radiation lengths
+_THICKNESSES = 2.0 ** np.arange(_COLUMNS) - 1  # in a place's `unit`
 _STEPS, _COOLING, _DRAWS = 1800, 600, 500
-_SOME, _MOST_FOR_SOME = 3.0, 3.0  # radiation lengths; nats
+_GRAZE, _GRAZING = 3.0, 0.01  # its radiation lengths, and its chance
 _MOST_MUONS = 5000  # near one place; with more, the model's own errors would count as evidence
 
 
@@ -43,14 +43,14 @@ class Kind(NamedTuple):
     densest: float
 
 
-LUMP = Kind(85.0, 0.55, 0.15, 170.0, 320.0)  # from lead to uranium
-BLOCK = Kind(140.0, 0.5, 0.35, 45.0, 62.0)  # steel
-MATERIALS = {LUMP: "Au", BLOCK: "Fe"}  # for the energy loss, and the height of a radiation length
+LEAD, DENSE = Kind(85.0, 0.55, 0.15, 160.0, 200.0), Kind(85.0, 0.55, 0.15, 260.0, 320.0)
+BLOCK = Kind(140.0, 0.5, 0.35, 45.0, 62.0)
+# What each is made of, for its energy loss and for the height of a radiation length.
+MATTERS = {LEAD: material("Pb"), DENSE: material("Au"), BLOCK: material("Fe")}
 
 
 @dataclass(frozen=True)
 class Box:
-    kind: Kind
     part: Part  # the posterior's mean
     evidence: float  # ln ∫ likelihood ratio × prior of all else, d(centre) in mm³
     mass_error: float  # relative
@@ -65,6 +65,7 @@ class _Place(NamedTuple):
     lines: np.ndarray  # x, y and their slopes, at the place's own height and from its centre
     gains: np.ndarray  # (muon, level, thickness)
     spacing: f32  # of the levels
+    unit: f32  # radiation lengths, such that a cube as wide as the place has a tabulated thickness
 
 
 @inline
@@ -92,7 +93,10 @@ def _log_likelihood(box: np.ndarray, place: _Place, work: np.ndarray) -> float:
     x, y, z = f32(box[X]), f32(box[Y]), f32(box[Z])
     cos, sin = f32(math.cos(box[TURN])), f32(math.sin(box[TURN]))
     half_u, half_v = f32(math.exp(box[WIDTH]) / 2), f32(math.exp(box[DEPTH]) / 2)
-    half_z, density = f32(math.exp(box[HEIGHT]) / 2), f32(math.exp(box[DENSITY]) / MM_PER_M)
+    half_z, density = (
+        f32(math.exp(box[HEIGHT]) / 2),
+        f32(math.exp(box[DENSITY]) / MM_PER_M / place.unit),
+    )
     xs, ys, slopes_x, slopes_y = place.lines[0], place.lines[1], place.lines[2], place.lines[3]
     columns, levels, top_column = work[0], work[1], f32(_COLUMNS - 1.001)
     for i in range(len(xs)):
@@ -168,46 +172,59 @@ def _walk(
             out[step - _COOLING, NUMBERS] = prior + likelihood
 
 
-def slab(kind: Kind, lengths: float, height: float) -> np.ndarray:
-    """The `even_sums` of so many radiation lengths of its matter, centred at a height."""
-    matter = material(MATERIALS[kind])
-    half = lengths * matter.radiation_length / 2
-    return even_sums(*power_and_loss(matter), height + half, height - half)
+def slab(matter: Material, lengths: float, height: float, least: float = 0.0) -> np.ndarray:
+    """The `even_sums` of so many radiation lengths of some matter, centred at a height.
+
+    They are spread over at `least` so many mm.
+    """
+    thickness = lengths * matter.radiation_length
+    half = max(thickness, least) / 2
+    return even_sums(*power_and_loss(matter), height + half, height - half) * thickness / (2 * half)
 
 
-def _place(muons: Muons, center: np.ndarray, side: float, spacing: float, kind: Kind) -> _Place:
+def _place(
+    muons: Muons, center: np.ndarray, side: float, spacing: float, matter: Material
+) -> _Place:
     numbers = np.flatnonzero(muons.within(center, side + 50))
     near = muons.picked(numbers[:: 1 + len(numbers) // _MOST_MUONS] if len(numbers) else np.r_[0])
     (x, y), count = near.at(center[2]), int(near.real.sum())
     lines = x - center[0], y - center[1], near.lines["slope_x"], near.lines["slope_y"]
     heights = center[2] + spacing * (np.arange(_LEVELS) - _LEVELS // 2)
 
-    def tabulated(kind: Kind, lengths: float) -> np.ndarray:
-        return np.transpose([near.gains(slab(kind, lengths, z)).ravel()[:count] for z in heights])
+    def tabulated(matter: Material, lengths: float) -> np.ndarray:
+        """No slab is so thin that a muon's gain could peak between two levels."""
+        return np.transpose(
+            [near.gains(slab(matter, lengths, z, 2 * spacing)).ravel()[:count] for z in heights]
+        )
 
-    gains = np.stack([tabulated(kind, lengths) for lengths in _THICKNESSES[1:]], axis=-1)
-    # A muon that grazes a box may be on either side of its face. So its word that there is some box
-    # is bounded, though not its word on which.
-    surplus = (tabulated(BLOCK, _SOME).max(axis=1) - _MOST_FOR_SOME).clip(0)[:, None, None]
-    gains = np.pad(np.minimum(gains, np.maximum(gains - surplus, 0)), ((0, 0), (0, 0), (1, 0)))
+    unit = side / matter.radiation_length / _THICKNESSES[-3]
+    gains = np.stack([tabulated(matter, unit * lengths) for lengths in _THICKNESSES[1:]], axis=-1)
+    # A muon that seems to miss a box may have grazed it. That bounds its word that there is some
+    # box, though not its word on which.
+    grazed = np.logaddexp(0, tabulated(MATTERS[BLOCK], _GRAZE).max(axis=1) + math.log(_GRAZING))
+    gains = np.pad(gains - grazed[:, None, None], ((0, 0), (0, 0), (1, 0)))
     gains = np.ascontiguousarray(gains, f32)
-    return _Place(np.array(lines, f32).reshape(4, -1)[:, :count].copy(), gains, f32(spacing))
+    return _Place(
+        np.array(lines, f32).reshape(4, -1)[:, :count].copy(), gains, f32(spacing), f32(unit)
+    )
 
 
 def weigh_boxes(muons: Muons, center: np.ndarray, side: float, room: np.ndarray) -> list[Box]:
     """A lump and a block, each about so wide and there. Their centres stay within ±`room`."""
-    spacing = max(side, 90) / 2
+    spacing = max(side, 90) / 4
     reach = np.outer([-1, 1], [0.6 * side + 10, 0.6 * side + 10, 3 * spacing])
     reach = reach.clip(np.minimum(-room - center, -1), np.maximum(room - center, 1))
 
     def weighed(kind: Kind) -> Box:
-        place = _place(muons, center, side, spacing, kind)
+        place = _place(muons, center, side, spacing, MATTERS[kind])
         start = np.r_[0, 0, 0, np.log([side] * 3), 0, math.log(kind.lightest * kind.densest) / 2]
         chain, work = np.empty((_STEPS - _COOLING, NUMBERS + 1)), np.empty_like(place.lines)
         _walk(place, kind, reach, start, start.copy(), np.empty(1, np.uint64), work, chain)
         return _summed_up(kind, chain, center)
 
-    return [weighed(LUMP), weighed(BLOCK)]
+    lumps = weighed(LEAD), weighed(DENSE)
+    either = float(logsumexp([lump.evidence for lump in lumps], b=0.5))
+    return [replace(max(lumps, key=lambda lump: lump.evidence), evidence=either), weighed(BLOCK)]
 
 
 @kernel
@@ -216,12 +233,18 @@ def _try_each(place: _Place, boxes: np.ndarray, work: np.ndarray, out: np.ndarra
         out[number] = _log_likelihood(box, place, work)
 
 
-def cube_odds(muons: Muons, center: np.ndarray, side: float, density: float) -> float:
+def cube_odds(muons: Muons, center: np.ndarray, side: float, matter: Material) -> float:
     """ln of the likelihood ratio for one cube, averaged over the centres within such a cube."""
-    place, boxes = _place(muons, center, side, max(side / 4, 15), LUMP), np.empty((_DRAWS, NUMBERS))
+    place, boxes = (
+        _place(muons, center, side, max(side / 4, 15), matter),
+        np.empty((_DRAWS, NUMBERS)),
+    )
     spread = np.random.default_rng(0).uniform(-0.5, 0.5, (_DRAWS, 4))
     boxes[:, :WIDTH], boxes[:, TURN] = side * spread[:, :3], math.pi / 2 * spread[:, 3]
-    boxes[:, WIDTH:TURN], boxes[:, DENSITY] = math.log(side), math.log(density)
+    boxes[:, WIDTH:TURN], boxes[:, DENSITY] = (
+        math.log(side),
+        math.log(MM_PER_M / matter.radiation_length),
+    )
     _try_each(place, boxes, np.empty_like(place.lines), logs := np.empty(_DRAWS))
     return float(logsumexp(logs) - math.log(_DRAWS))
 
@@ -235,4 +258,4 @@ def _summed_up(kind: Kind, chain: np.ndarray, origin: np.ndarray) -> Box:
     axes, half = axes_of((0, 0, math.degrees(mean[TURN]))), np.exp(mean[WIDTH:TURN]) / 2
     part = Part("box", origin + mean[:WIDTH], axes, half, math.exp(mean[DENSITY]))
     amounts = boxes[:, WIDTH:TURN].sum(axis=1) + boxes[:, DENSITY]
-    return Box(kind, part, float(mean[NUMBERS] + entropy - math.log(spread)), float(amounts.std()))
+    return Box(part, float(mean[NUMBERS] + entropy - math.log(spread)), float(amounts.std()))

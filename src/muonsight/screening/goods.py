@@ -22,6 +22,7 @@ from muonsight.tracking.curves import LANES
 _DENSEST, _START = 16.0**0.5, 1.0  # √(1/m): aluminium is 3.4, and loose steel about 4
 _MUONS_A_COLUMN, _CELLS_A_SIDE = 100, (6, 24)
 _STEPS, _RATES, _SMOOTHING = 24, (0.5, 0.1), 0.7  # the last in cells
+_THIN = 1.5  # radiation lengths: behind more, what the image lacks would pass for electrons
 _SUBSET, _FOR_SITE = 60, 6000  # muons: for each column in a step, and in all
 
 
@@ -68,5 +69,7 @@ def site_of(site: Site, muons: Muons) -> Site:
         muons.real, muons.sums["zeroth"] + muons.blocks["thickness"], np.inf
     ).ravel()
     thin = np.flatnonzero(thickness <= np.quantile(thickness[muons.real.ravel()], 1 / 3))
+    if thickness[thin].mean() > _THIN:
+        return site
     few = muons.picked(thin[:: 1 + len(thin) // _FOR_SITE])
     return fit_site(site, few.blocks, few.sums, 0.0).site

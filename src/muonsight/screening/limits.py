@@ -13,15 +13,18 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from muonsight.objects.residuals import window_sums
-from muonsight.physics.constants import MM3_PER_CM3, MM_PER_M
+from muonsight.physics.constants import MM3_PER_CM3
 from muonsight.physics.materials import material
 from muonsight.scene.volume import Volume
-from muonsight.screening.boxes import LUMP, cube_odds, slab
+from muonsight.screening.boxes import cube_odds, slab
 from muonsight.screening.muons import Muons
 from muonsight.screening.places import gain_cells, grid_for
 
 RULED_OUT = -math.log(20)
-_METAL, _GOODS = "Pb", "Fe"  # of heavy metals it adds the least to the densest goods
+# Of heavy metals, lead adds the least to the densest goods. `_EXCESS` is what it adds.
+_METAL, _GOODS = material("Pb"), material("Fe")
+DISPLACED = 1 / (1 - _METAL.radiation_length / _GOODS.radiation_length)  # lead over that
+_EXCESS = material("Pb", _METAL.density / DISPLACED)
 _WINDOW = 3  # cells, which make up 0.9 of a lump's side: muons near its edges cross only a part
 _ROUGHNESS, _MOST_PLACES = 10.0, 16  # nats that the map may lose; places that are looked into
 _COVERED = 0.1  # a place counts if it gets this share of the muons that the best one does
@@ -37,7 +40,7 @@ class Doubt(NamedTuple):
 
 
 def side_of(mass: float) -> float:
-    return float((1000 * mass / material(_METAL).density * MM3_PER_CM3) ** (1 / 3))
+    return float((1000 * mass / _METAL.density * MM3_PER_CM3) ** (1 / 3))
 
 
 def unseen_share(muons: Muons, volume: Volume) -> float:
@@ -57,8 +60,7 @@ def worst_place(muons: Muons, volume: Volume, mass: float) -> Doubt:
     side = side_of(mass)
     inner = np.maximum(np.subtract(volume.size, side / 3), side / 3)
     grid = grid_for(volume.model_copy(update={"size": tuple(inner)}), 0.9 * side)
-    excess = 1 / material(_METAL).radiation_length - 1 / material(_GOODS).radiation_length
-    cells = gain_cells(muons, grid, partial(slab, LUMP, excess * side))
+    cells = gain_cells(muons, grid, partial(slab, _EXCESS, side / _EXCESS.radiation_length))
     covered, window = _covered(cells[..., 2]), max(round(0.9 * side / grid.cell), 1)
     sums = window_sums(cells[..., :2], (window, window)) * min(0.9 * side / grid.cell, 1) ** 2
     # A window at the grid's edge is partly empty, and no lump fits there.
@@ -71,7 +73,7 @@ def worst_place(muons: Muons, volume: Volume, mass: float) -> Doubt:
         if rough[peak] < RULED_OUT - _ROUGHNESS or odds > RULED_OUT:
             break
         center = np.r_[grid.places(np.array(at)), grid.heights[level]]
-        odds = max(odds, cube_odds(muons, center, side, MM_PER_M * excess))
+        odds = max(odds, cube_odds(muons, center, side, _EXCESS))
         near = (
             slice(max(k - r, 0), k + r + 1) for k, r in zip(peak, (1, window, window), strict=True)
         )

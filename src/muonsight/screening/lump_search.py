@@ -21,6 +21,7 @@ from muonsight.scene.volume import Volume
 from muonsight.screening.boxes import Box, weigh_boxes
 from muonsight.screening.goods import Goods, site_of
 from muonsight.screening.limits import (
+    DISPLACED,
     RULED_OUT,
     limit_kg,
     longer_by,
@@ -42,7 +43,7 @@ from muonsight.screening.verdicts import (
 
 _BLOCKS_A_M3, _FEWEST_BLOCKS = 3.0, 2.0  # of solid steel, expected in ordinary goods
 _PLACES_A_M3 = 12
-_DISPLACED = 1.47  # lead over its excess on steel, in 1/X0
+_GROWN, _MOST_GROWTH = 1.35, 3  # a box that outgrows its place so far is weighed in a larger one
 _FIRST_STEPS = 12  # of the image against which places are looked for
 _DENSE = 12.0  # nats, from which a place is kept out of the final image
 
@@ -93,7 +94,7 @@ class _Load:
         places, gains = likely_places(self.muons, self.volume)
         dense = [place for place in places if place.gain > _DENSE]
         self._refit_goods([self.muons.within(each.center, 0.6 * each.side + 10) for each in dense])
-        self._add(dense)
+        self._add(dense, fresh=True)
         self._refit_goods([_through(self.muons, spot) for spot in self.spots if self.stands(spot)])
         for number, spot in enumerate(self.spots):
             self.muons = self.muons.plus(self.added[number], -1)
@@ -109,9 +110,18 @@ class _Load:
             goods.fit(self.muons.picked(clear))
             self.muons = reduce(Muons.plus, self.added, goods.on(self.muons))
 
-    def _add(self, places: list[Place]) -> None:
+    def _add(self, places: list[Place], fresh: bool = False) -> None:
+        """If the places are `fresh`, any within an earlier box was only a piece of that."""
         for place in places[: math.ceil(_PLACES_A_M3 * max(self.room / MM_PER_M**3, 0.5))]:
+            boxes = (spot.best.part for spot in self.spots if self.stands(spot))
+            if fresh and any(box.contains(place.center[None])[0] for box in boxes):
+                continue
             spot, sums = self._weigh(place)
+            for _ in range(_MOST_GROWTH):
+                if not self.stands(spot) or spot.found.side < _GROWN * spot.place.side:
+                    break
+                self.muons = self.muons.plus(sums, -1)
+                spot, sums = self._weigh(spot.found)
             self.spots.append(spot)
             self.added.append(sums)
 
@@ -180,7 +190,7 @@ def screen_scan(
                 s.best.part.contains(center)[0] for s in spots if s is not spot and load.stands(s)
             )
             most = spot.mass * math.exp(2 * spot.lump.mass_error)
-            limit = max(limit, most * (_DISPLACED if inside else 1))
+            limit = max(limit, most * (DISPLACED if inside else 1))
     verdict = ALARM if chance <= false_alarm else CLEAR if limit and limit <= mass else INCONCLUSIVE
     return Decision(
         verdict,

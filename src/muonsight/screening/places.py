@@ -9,10 +9,10 @@ import numpy as np
 from muonsight.objects.contests import MOST_FROM_ONE
 from muonsight.objects.residuals import Grid, window_sums
 from muonsight.scene.volume import Volume
-from muonsight.screening.boxes import BLOCK, LUMP, slab
+from muonsight.screening.boxes import BLOCK, DENSE, MATTERS, slab
 from muonsight.screening.muons import Muons
 
-_SLABS = (BLOCK, 6.0), (LUMP, 22.0)  # radiation lengths
+_SLABS = (MATTERS[BLOCK], 6.0), (MATTERS[DENSE], 22.0)  # radiation lengths
 _SIDES = (25.0, 40.0, 60.0, 90.0, 135.0, 200.0, 300.0)  # mm
 _FEWEST = 8  # muons through a cube, for it to be tried
 _WORTH = 7.0  # nats

@@ -12,7 +12,9 @@ def headline(decision: Decision) -> str:
         return "CLEAR."
     assert decision.longer
     total = f", about {duration(decision.hours * decision.longer)} in all" if decision.hours else ""
-    return f"INCONCLUSIVE. It needs a scan {decision.longer:.2g} times as long{total}."
+    return (
+        f"INCONCLUSIVE. It needs a scan {float(f'{decision.longer:.2g}'):,g} times as long{total}."
+    )
 
 
 def finding_in_words(finding: Finding) -> str:
