@@ -17,6 +17,8 @@ JOBS = {
         for method in METHODS
     },
     "analyze": (f"analyze {_SCAN} -o analysis", f"analyze({_ARGUMENTS})"),
+    "screen": (f"screen {_SCAN}", f"screen({_ARGUMENTS})"),
+    "verify": (f"verify {_SCAN}", f"verify({_ARGUMENTS})"),
     "paths": (
         f"paths {_SCAN} --z 0 -o x.parquet",
         f"paths({_ARGUMENTS}, 0, output='x.parquet')",

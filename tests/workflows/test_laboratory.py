@@ -81,7 +81,7 @@ def test_hits_that_were_cut_on_their_angle_are_caught(keep, word):
 def test_a_known_object_of_another_material_is_caught():
     declared = box("Fe", [100, 100, 90], name="block", known=True)
     analysis = muonsight.analyze(hits_of(rig(declared | {"material": "Pb"})), rig(declared))
-    assert "contradict the known object 'block'" in analysis.results["check"]["warnings"][0]
+    assert "contradict what is `known` of 'block'" in analysis.results["check"]["warnings"][0]
 
 
 def test_a_spectrum_of_another_shape_is_caught():

@@ -24,7 +24,7 @@ RIG = ("planes", "noise", "glitches", "strays", "electrons", "fading")
 SHEETS = ("roof", "roof_height", "floor", "floor_height")
 _MATTER = "matter"  # a factor on the paths' sums, so that an error in them moves nothing else
 _FEWEST_ELECTRONS = 0.02  # fewer are as well described as strays, which cost no time
-_SHEETS_PRICE = 12.0  # nats
+_SHEETS_PRICE, _ELECTRONS_PRICE = 12.0, 5.0  # nats
 _STIFF = 0.9  # of the tracks: those with larger kinks may be electrons, or lost on the way
 _HEIGHT_UNIT = 40.0  # mm: the other numbers are fitted as logarithms
 
@@ -101,8 +101,11 @@ def fit_site(
         # Sheets beside the inner planes can pass for the planes' own matter.
         rival = fitted(replace(site, electrons=fit.site.electrons), free)
         fit = rival if rival.cost < fit.cost - _SHEETS_PRICE else fit
-    if fit.site.electrons < _FEWEST_ELECTRONS:
-        return fit._replace(site=replace(fit.site, electrons=0.0))
+    if fit.site.electrons and site.momentum != "exact":
+        without = replace(fit.site, electrons=0.0)
+        cost = float(deflections(without, 1.0).sum(dtype=float))
+        if fit.site.electrons < _FEWEST_ELECTRONS or cost < fit.cost + _ELECTRONS_PRICE:
+            return SiteFit(without, fit.planes, cost)
     return fit
 
 

@@ -199,16 +199,19 @@ class Measures:
         length, amounts = MM_PER_M / self._density(group), logs + self._log_volumes(group)
         mass = float(np.exp(amounts.mean())) * per_gram / KG
         naming = name_material(logs, error, self.candidates)
-        # An error in a logarithm reaches further up than down. The longer side is given.
         return Matter(
             length,
-            length * math.expm1(math.hypot(logs.std(), error)),
+            length * _upward(math.hypot(logs.std(), error)),
             mass,
-            mass
-            * math.expm1(math.hypot(amounts.std(), shared, material_error, self._endless(group))),
+            mass * _upward(math.hypot(amounts.std(), shared, material_error, self._endless(group))),
             withheld(naming) if self.unfit[list(group)].any() else naming,
             self._wall(group),
         )
+
+
+def _upward(error: float) -> float:
+    """An error in a logarithm reaches further up than down. Beyond 1 it only says "unknown"."""
+    return math.expm1(min(error, 1)) * max(error, 1)
 
 
 def _letter(rank: int) -> str:

@@ -71,7 +71,7 @@ def _misshapen(inventory: Inventory) -> list[str]:
 
 def _contradiction(witness: Witness) -> str:
     return (
-        f"The muons contradict the known object {witness.name}: it scatters "
+        f"The muons contradict what is `known` of {witness.name}: it scatters "
         f"{math.exp(witness.excess):.2g} times as much as declared. Check its material and size."
     )
 
