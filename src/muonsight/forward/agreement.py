@@ -10,6 +10,7 @@ _LEVELS = np.array([0.25, 0.5, 0.75, 0.9, 0.97, 0.99])  # the quantiles that par
 _TOLERANCES = np.array([0.06, 0.05, 0.05, 0.07, 0.12, 0.2, 0.3])
 _CLEAR = 4.5  # standard deviations
 _NOISY = 4.0  # within so many errors, an angle shows the planes' strips more than any matter
+_FLOOR = 1.6  # errors: no angle is below √2 of the blur that the likelihood adds
 _FEWEST = 60
 # An edge is a cut if the replicas have so many muons beyond it, and such a share of all.
 _CUT_MUONS, _CUT_SHARES = 14, {"cut above": 0.004, "cut below": 0.05}
@@ -47,7 +48,7 @@ def agreement(angles: np.ndarray, replicas: np.ndarray, noise: float) -> Agreeme
     spread = float(np.sqrt(np.mean(ratios**2)))
     ends: dict[Fault, tuple[float, np.ndarray]] = {
         "cut above": (angles.max(), replicas > angles.max()),
-        "cut below": (angles.min(), (replicas < angles.min()) & (angles.min() > noise)),
+        "cut below": (angles.min(), (replicas < angles.min()) & (angles.min() > _FLOOR * noise)),
     }
     for fault, (cut, beyond) in ends.items():
         if beyond.sum() > copies * max(_CUT_MUONS, _CUT_SHARES[fault] * len(angles)):
