@@ -1,11 +1,39 @@
-"""How a solid is turned. Its own axes are the rows of a matrix."""
+"""How a solid or a frame is turned. Its own axes are the rows of a matrix."""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
 
-def axes_of(degrees: tuple[float, float, float]) -> np.ndarray:
-    """Turned about the scene's x, then y, then z."""
-    axes = np.eye(3)
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """A turn about the origin, and then a shift. Points and directions are the last axis."""
+
+    turn: np.ndarray = field(default_factory=lambda: np.eye(3))  # its rows are where x, y, z go
+    shift: np.ndarray = field(default_factory=lambda: np.zeros(3))
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.turn + self.shift
+
+    def __bool__(self) -> bool:
+        """Whether it moves anything."""
+        return bool(self.shift.any() or (self.turn != np.eye(3)).any())
+
+    @property
+    def inverse(self) -> "Motion":
+        return Motion(self.turn.T, -self.shift @ self.turn.T)
+
+    def then(self, other: "Motion") -> "Motion":
+        return Motion(self.turn @ other.turn, other(self.shift))
+
+    def about(self, pivot: np.ndarray | tuple[float, ...]) -> "Motion":
+        """The same turn and shift, with the turn about another point."""
+        return Motion(self.turn, self.shift + pivot - np.asarray(pivot) @ self.turn)
+
+
+def axes_of(degrees: float | tuple[float, float, float]) -> np.ndarray:
+    """Turned about the scene's x, then y, then z. One number is a turn about z."""
+    axes, degrees = np.eye(3), degrees if isinstance(degrees, tuple) else (0, 0, degrees)
     for (a, b), angle in zip([(1, 2), (2, 0), (0, 1)], np.radians(degrees), strict=True):
         cos, sin = np.cos(angle), np.sin(angle)
         axes[:, [a, b]] = axes[:, [a, b]] @ [[cos, sin], [-sin, cos]]

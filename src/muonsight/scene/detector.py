@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from muonsight.physics import materials
+from muonsight.runtime.errors import InputError
 from muonsight.scene.fields import (
     Coordinate,
     Density,
@@ -17,6 +18,7 @@ from muonsight.scene.fields import (
     Table,
     Width,
 )
+from muonsight.scene.plane import Plane
 from muonsight.scene.solids import Solid
 
 MIN_PLANES, MAX_PLANES = 4, 32  # of planes that give only positions
@@ -29,9 +31,15 @@ Efficiency = Annotated[Number, Field(gt=0, le=1)]
 
 
 class Detector(Table):
-    planes: Annotated[tuple[Coordinate, ...], Field(min_length=2, max_length=MAX_PLANES)]
-    size: tuple[Length, Length]
-    center: tuple[Coordinate, Coordinate] = (0.0, 0.0)
+    """Level planes of one size are given by `planes` and `size`, and any others by `plane`."""
+
+    heights: Annotated[
+        tuple[Coordinate, ...], Field(alias="planes", min_length=2, max_length=MAX_PLANES)
+    ] = ()
+    common_size: Annotated[tuple[Length, Length] | None, Field(alias="size")] = None
+    common_center: Annotated[tuple[Coordinate, Coordinate], Field(alias="center")] = (0.0, 0.0)
+    plane: Annotated[tuple[Plane, ...], Field(min_length=MIN_PLANES, max_length=MAX_PLANES)] = ()
+    trigger: Literal["all", "top"] = "all"  # "top" also records what only the upper planes saw
     resolution: Width | tuple[Width, Width] | None = None  # before any strips
     pitch: Length | tuple[Length, Length] | None = None  # of strips, from a plane's low edge
     angular_resolution: Width | tuple[Width, Width] | None = None  # mrad, of measured slopes
@@ -53,14 +61,22 @@ class Detector(Table):
     @model_validator(mode="after")
     def _check(self) -> Self:
         materials.material(self.material, self.density)
+        if self.plane and {"heights", "common_size", "common_center"} & self.model_fields_set:
+            raise ValueError(
+                "[[detector.plane]] stands in place of `planes`, `size` and `center`. Remove those."
+            )
+        if not self.plane and not (self.heights and self.common_size):
+            raise ValueError(f"`{'size' if self.heights else 'planes'}` is missing. Add it.")
+        if self.trigger == "top" and not self.is_level:
+            raise ValueError('`trigger = "top"` needs level planes, above and below the volume.')
         if self.angular_resolution is not None and not self.gives_directions:
             raise ValueError(
                 "`angular_resolution` is only for two planes that each give a direction. With "
                 "more, the directions follow from the hits."
             )
-        if (self.pitches > self.size).any():
+        if any((self.pitches > plane.size).any() for plane in self.layout):
             raise ValueError("`pitch` is in mm, and must be less than the planes' `size`.")
-        closest = np.diff(np.sort(self.planes)).min()
+        closest = np.diff(np.sort(self.planes)).min() if self.is_level else np.inf
         if closest == 0:
             raise ValueError("two planes are at the same height. Give each plane its own.")
         if "thickness" in self.model_fields_set and self.thickness > closest:
@@ -68,14 +84,55 @@ class Detector(Table):
                 f"planes {self.thickness:g} mm thick would overlap, as two are {closest:g} mm "
                 "apart. Reduce `thickness`."
             )
-        if isinstance(self.efficiency, tuple) and len(self.efficiency) != len(self.planes):
+        if isinstance(self.efficiency, tuple) and len(self.efficiency) != self.count:
             raise ValueError("`efficiency` must be one number, or one for each plane.")
         for key in ("shifts", "rotations", "tilts"):
-            if (values := getattr(self, key)) is not None and len(values) != len(self.planes):
+            if (values := getattr(self, key)) is not None and len(values) != self.count:
                 raise ValueError(f"`{key}` must have one entry for each plane.")
         if any(low >= high for low, high in pairwise(self.momentum_edges)):
             raise ValueError("`momentum_edges` must rise from each to the next.")
         return self
+
+    @property
+    def count(self) -> int:
+        return len(self.plane or self.heights)
+
+    @property
+    def layout(self) -> tuple[Plane, ...]:
+        """Every plane, in the scene's order, whichever way it was given."""
+        return self.plane or tuple(
+            Plane(center=(*self.center, height), size=self.size) for height in self.heights
+        )
+
+    @property
+    def is_level(self) -> bool:
+        """Whether no plane is turned, and each has a height of its own."""
+        heights = {plane.center[2] for plane in self.plane}
+        return len(heights) == len(self.plane) and not any(np.any(p.rotation) for p in self.plane)
+
+    @property
+    def planes(self) -> tuple[float, ...]:
+        """The heights of level planes. Any rig is made of level ones: see `scene.views`."""
+        if not self.is_level:
+            raise InputError("this needs level planes, one above another, and the scene's are not.")
+        return self.heights or tuple(plane.center[2] for plane in self.plane)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """Of the rectangle around all the planes, as seen from above."""
+        return self.common_size or tuple(np.ptp(self.corners[:, :2], axis=0).tolist())
+
+    @property
+    def center(self) -> tuple[float, float]:
+        """Of that rectangle."""
+        if not self.plane:
+            return self.common_center
+        x, y, _ = (self.corners.min(axis=0) + self.corners.max(axis=0)).tolist()
+        return x / 2, y / 2
+
+    @property
+    def corners(self) -> np.ndarray:
+        return np.concatenate([plane.corners for plane in self.layout])
 
     @property
     def matter(self) -> materials.Material:
@@ -89,7 +146,7 @@ class Detector(Table):
     @property
     def gives_directions(self) -> bool:
         """Whether each side is one plane, which gives a muon's direction with its position."""
-        return len(self.planes) == 2
+        return self.count == 2
 
     @property
     def blurs(self) -> np.ndarray:
@@ -117,11 +174,11 @@ class Detector(Table):
 
     @property
     def efficiencies(self) -> np.ndarray:
-        return np.broadcast_to(self.efficiency, len(self.planes))
+        return np.broadcast_to(self.efficiency, self.count)
 
     @property
     def bounds(self) -> np.ndarray:
-        """A plane's lowest and highest corner in x and y."""
+        """The lowest and highest x and y of any plane."""
         return self.center + np.outer([-0.5, 0.5], self.size)
 
     @property

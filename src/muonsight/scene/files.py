@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Output, PathLike
+from muonsight.scene.detector import Detector
 from muonsight.scene.fields import Table
 from muonsight.scene.model import Scene
 
@@ -74,6 +75,8 @@ def _on_one_line(items: re.Match[str]) -> str:
 
 def with_detector(scene: Scene, **changes: Any) -> Scene:
     """The same scene with some of its detector's settings changed."""
+    names = {field.alias: name for name, field in Detector.model_fields.items()}
+    changes = {names.get(key, key): value for key, value in changes.items()}
     return scene.model_copy(update={"detector": scene.detector.model_copy(update=changes)})
 
 
@@ -96,6 +99,8 @@ def _explain(error: ErrorDetails, data: dict[str, Any]) -> str:
         entry = data["object"][keys[1]]
         name = entry.get("name") if isinstance(entry, Mapping) else None
         where, keys = f"[[object]] {repr(name) if name else f'number {keys[1] + 1}'}: ", keys[2:]
+    elif keys[:2] == ["detector", "plane"] and len(keys) > 2 and isinstance(keys[2], int):
+        where, keys = f"[[detector.plane]] number {keys[2] + 1}: ", keys[3:]
     elif keys and isinstance(data.get(str(keys[0])), Mapping):
         where, keys = f"[{keys[0]}]: ", keys[1:]
     if error["loc"] == ("object",) and error["type"] == "tuple_type":

@@ -35,6 +35,18 @@ class Scene(Table):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        names = Counter(solid.name for solid in self.objects if solid.name)
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"two objects are named {repeated[0]!r}. Rename one.")
+        if self.detector.is_level:
+            self._check_level_rig()
+        elif not self.volume:
+            raise ValueError("planes that are not all level need a [volume] between them. Add it.")
+        elif self.probes:
+            raise ValueError("`probes` need level planes. Remove them.")
+        return self
+
+    def _check_level_rig(self) -> None:
         planes = self.detector.planes
         if self.volume:
             self._check_volume(self.volume)
@@ -48,10 +60,6 @@ class Scene(Table):
             raise ValueError(
                 f"`probes` must lie within the planes, {min(planes):g} to {max(planes):g}."
             )
-        names = Counter(solid.name for solid in self.objects if solid.name)
-        if repeated := [name for name, count in names.items() if count > 1]:
-            raise ValueError(f"two objects are named {repeated[0]!r}. Rename one.")
-        return self
 
     def _check_volume(self, volume: Volume) -> None:
         low, high = volume.bounds

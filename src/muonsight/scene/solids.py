@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from muonsight.geometry.poses import axes_of
+from muonsight.geometry.poses import Motion, axes_of, degrees_of
 from muonsight.geometry.shapes import SHAPES
 from muonsight.physics import materials
 from muonsight.scene.fields import Density, Extent, Length, Number, Point, Table
@@ -25,6 +25,7 @@ class Solid(Table):
     height: Length | None = None
     rotation: Number | tuple[Number, Number, Number] = 0.0
     known: bool = False
+    fixed: bool = False  # it stays where it is when a pose turns the contents
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -57,11 +58,15 @@ class Solid(Table):
     @property
     def axes(self) -> np.ndarray:
         """The solid's own axes as rows: turned about x, then y, then z, by `rotation` degrees."""
-        turns = self.rotation if isinstance(self.rotation, tuple) else (0, 0, self.rotation)
-        return axes_of(turns)
+        return axes_of(self.rotation)
 
     @property
     def bounds(self) -> np.ndarray:
         """The lowest and highest corner of the bounding box."""
         reach = SHAPES[self.shape].reach(self.half_size, self.axes)
         return self.center + np.outer([-1, 1], reach)
+
+    def moved(self, motion: Motion) -> Self:
+        center, turns = motion(np.array(self.center)), degrees_of(self.axes @ motion.turn)
+        changes = {"center": tuple(center.tolist()), "rotation": tuple(turns.tolist())}
+        return self.model_copy(update=changes) if motion else self
