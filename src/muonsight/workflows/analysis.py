@@ -1,7 +1,6 @@
 """`analyze`: from hits to a list of what is inside."""
 
 import json
-import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +18,14 @@ from muonsight.objects.inventory import take_inventory
 from muonsight.objects.naming import COMMON_MATERIALS
 from muonsight.objects.wording import tables
 from muonsight.physics.candidates import candidate, checked_names
+from muonsight.rig.exposure import check_hours
 from muonsight.rig.run import Run
 from muonsight.runtime.outputs import Outputs, PathLike
 from muonsight.scene.files import SceneLike, load_scene, save_scene
 from muonsight.scene.model import Scene
 from muonsight.tracking.momentum import scale_error
 from muonsight.workflows.imaging import check_grid_fits, save_with_picture
+from muonsight.workflows.record import Request, data_table
 
 FORMAT_VERSION = 1
 IMAGE, PICTURE, RESULTS, REPORT = "image.nc", "image.png", "results.json", "report.html"
@@ -56,18 +57,21 @@ def analyze(
     *,
     candidates: str | Iterable[str] = COMMON_MATERIALS,
     background: "HitsLike | None" = None,
+    hours: float | None = None,
     output: PathLike | None = None,
 ) -> Analysis:
     """Image the volume, fit solids to the muons, and measure, name and weigh what they make up.
 
-    `background` is an empty run of the same rig, whose matter is then not reported. With `output`,
-    a folder, it writes image.nc, image.png, results.json, found.toml and report.html there.
+    `background` is an empty run of the same rig, whose matter is then not reported. `hours` is the
+    time that the scan took, for the record. With `output`, a folder, it writes image.nc, image.png,
+    results.json, found.toml and report.html there.
     """
+    check_hours(hours)
     names = checked_names(candidates)
     for name in names:
         candidate(name)
-    scene, empty_runs = load_scene(scene), [] if background is None else input_files(background)
-    inputs = [*input_files(hits), *empty_runs]
+    scene, empty_runs = load_scene(scene), None if background is None else input_files(background)
+    inputs = [*input_files(hits), *(empty_runs or ())]
     outputs = None if output is None else analysis_outputs(output, scene, inputs)
 
     run = Run(hits, scene)
@@ -76,17 +80,13 @@ def analyze(
     image = as_dataset(map_image(run, fitted), run, "map")
     spectrum = scale_error(run.scene, run.momentum, run.scene.detector.momentum_edges)
     inventory = take_inventory(fitted, run.scene, names, spectrum)
+    request = Request(input_files(hits), scene.path, names, empty_runs, (), hours, output)
     results = {
         "format_version": FORMAT_VERSION,
         "muonsight_version": __version__,
         **tables(inventory, run.scene.region),
-        "data": _data_quality(run),
-        "settings": {
-            "hits": list(map(str, run.files)),
-            "scene": run.scene.path and str(run.scene.path),
-            "candidates": list(names),
-            "command": _command(run, names, empty_runs, output),
-        },
+        "data": data_table([run], hours),
+        "settings": request.table(),
     }
     analysis = Analysis(image, results, inventory.scene)
     if outputs:
@@ -98,35 +98,6 @@ def analysis_outputs(folder: PathLike, scene: Scene, hits: Sequence[Path]) -> Ou
     names, room = [IMAGE, PICTURE, RESULTS, REPORT], least_bytes(scene.region.shape, Path(IMAGE))
     inputs = [scene.path, *hits]
     return Outputs(folder, [*names, FOUND], inputs, editable=[FOUND], least_bytes=room)
-
-
-def _data_quality(run: Run) -> dict[str, Any]:
-    return {
-        "rows_read": run.tally.rows,
-        "rows_used": run.tally.used,
-        "dropped": dict(run.tally.dropped),
-        "ignored_hits": dict(run.tally.ignored_hits),
-        "resolution": run.scene.detector.sigmas.tolist(),
-        "momentum": "binned" if run.momentum == "bins" else run.momentum,
-        "notes": run.notes,
-    }
-
-
-def _command(
-    run: Run, names: tuple[str, ...], empty_runs: list[Path], output: PathLike | None
-) -> str:
-    hits = map(_argument, run.files or [Path("HITS")])
-    words = ["muonsight", "analyze", *hits, "--scene", _argument(run.scene.path or "SCENE")]
-    if names != COMMON_MATERIALS:
-        words += ["--candidates", ",".join(names)]
-    for file in empty_runs:
-        words += ["--background", _argument(file)]
-    return shlex.join([*words, "-o", _argument(output or "results")])
-
-
-def _argument(path: PathLike) -> str:
-    """A path as a word that cannot be taken for an option."""
-    return f"./{path}" if str(path).startswith("-") else str(path)
 
 
 def _save(analysis: Analysis, outputs: Outputs) -> None:

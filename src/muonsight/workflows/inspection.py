@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from muonsight.hits.layouts.clock import duration
 from muonsight.hits.layouts.starting_scene import StartingScene, starting_scene, with_strips
 from muonsight.hits.reading import HitsLike, examined, input_files, label_of, read_hits
 from muonsight.hits.table import Tally
 from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.report.text_tables import aligned_text
 from muonsight.rig import performance
+from muonsight.rig.exposure import check_hours, clocked
 from muonsight.rig.performance import KINK_EDGES, ZENITH_EDGES
 from muonsight.rig.resolution import estimate_resolution
 from muonsight.rig.run import Run
@@ -128,8 +128,7 @@ def inspect(
     a file that numbers them, and `hours` is the run's duration.
     `output` is a folder for a starting scene and a picture, or the scene's own name (.toml).
     """
-    if hours is not None and not 0 < hours < math.inf:
-        raise InputError(f"hours must be above 0, not {hours}.")
+    check_hours(hours)
     label = str(scene) if isinstance(scene, str | os.PathLike) else "the scene"
     outputs = None if output is None else _outputs(output, [scene, *input_files(hits)])
     given = settings_of(scene) if scene is not None else {}
@@ -189,16 +188,13 @@ def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | 
                 'The muons are parallel, as in a beam. Put `kind = "beam"` and its `momentum` '
                 "under [source]: until then, images have the right shapes but not values."
             )
-    if hours is None:
-        seconds = [duration(layout.contents.source) for layout in run.layouts]
-        hours = sum(filter(None, seconds)) / SECONDS_PER_HOUR if all(seconds) else None
     return Inspection(
         scene,
         start.has_heights,
         run.notes,
         remarks,
         run.tally,
-        hours,
+        hours or clocked([run])[0],
         performance.hit_maps(run.batches(), scene.detector),
         performance.efficiencies(first, scene),
         resolution,

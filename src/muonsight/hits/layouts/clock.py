@@ -1,4 +1,4 @@
-"""How long a run took, if its table says."""
+"""When a run began and ended, if its table says."""
 
 import re
 
@@ -9,18 +9,18 @@ from muonsight.hits.layouts.spelling import matching, split_unit
 
 _TIME = re.compile(r"t|(event|unix|date)?time(stamp)?")
 _SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_UNIX_TIMES = (1e9, 1e10)  # seconds since 1970, from 2001 on
+UNIX_TIMES = (1e9, 1e10)  # seconds since 1970, from 2001 on
 _ROWS_JUDGED = 1000
 
 
-def duration(source: Source) -> float | None:
-    """Seconds from the first row to the last, by a column of rising times whose unit is plain."""
+def span(source: Source) -> tuple[float, float] | None:
+    """The first and last row's time in seconds, by a column of rising times whose unit is plain."""
     for name in matching(source, _TIME):
         head = source.head([name], _ROWS_JUDGED)[name]
-        unit = "s" if _UNIX_TIMES[0] < head[0] < _UNIX_TIMES[1] else split_unit(name)[1]
+        unit = "s" if UNIX_TIMES[0] < head[0] < UNIX_TIMES[1] else split_unit(name)[1]
         if unit in _SECONDS_PER_UNIT and head[-1] > head[0] and np.mean(np.diff(head) < 0) < 0.01:
             last = np.fmax.reduce(
                 [np.fmax.reduce(b[name], initial=0) for b in source.batches([name])]
             )
-            return float(last - head[0]) * _SECONDS_PER_UNIT[unit]
+            return float(head[0]) * _SECONDS_PER_UNIT[unit], float(last) * _SECONDS_PER_UNIT[unit]
     return None
