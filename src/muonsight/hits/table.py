@@ -16,6 +16,12 @@ class Tally:
     used: int = 0
     dropped: Counter[str] = field(default_factory=Counter)  # rows, by cause
     ignored_hits: Counter[str] = field(default_factory=Counter)  # single hits, by cause
+    one_sided: int = 0  # of the used: muons that triggered above, and have no track below
+
+    @property
+    def whole(self) -> int:
+        """The muons with a track on both sides."""
+        return self.used - self.one_sided
 
     @property
     def rows(self) -> int:
@@ -23,6 +29,7 @@ class Tally:
 
     def add(self, other: "Tally") -> None:
         self.used += other.used
+        self.one_sided += other.one_sided
         self.dropped += other.dropped
         self.ignored_hits += other.ignored_hits
 
@@ -31,6 +38,8 @@ class Tally:
             return "; ".join(f"{count:,} {cause}" for cause, count in counts.most_common())
 
         text = f"Used {self.used:,} of {self.rows:,} rows."
+        if self.one_sided:
+            text += f" Of those muons, {self.one_sided:,} did not cross the lower planes."
         if self.dropped:
             text += f" Rows dropped: {listed(self.dropped)}."
         if self.ignored_hits:

@@ -16,6 +16,7 @@ MAP_BINS = 48
 ZENITH_EDGES = np.linspace(0, 90, 181)  # degrees
 KINK_EDGES = np.geomspace(1e-3, 2e3, 127)  # mrad
 _MARGIN = 0.05  # of a plane's hits on each edge: a muon aimed there may simply have missed
+_UNSEEN = 0.1  # of the muons: planes that work do not all miss so many
 
 
 def recorded_rate(scene: Scene) -> float:
@@ -32,7 +33,8 @@ def efficiencies(raw: Hits, scene: Scene) -> np.ndarray:
     """Each plane's share of hits and its error, for muons that all the others saw head for it."""
     positions = usable_hits(raw, scene).positions
     there, heights = np.isfinite(positions[:, 0]), np.array(scene.detector.planes)
-    working, result = np.flatnonzero(working_planes(there)), np.full((2, len(heights)), np.nan)
+    working = np.flatnonzero(working_planes(there, scene))
+    result = np.full((2, len(heights)), np.nan)
     for plane, height in enumerate(heights):
         others = working[working != plane]
         if len(others) < 2:
@@ -47,6 +49,13 @@ def efficiencies(raw: Hits, scene: Scene) -> np.ndarray:
             seen = there[plane, probes].mean()
             result[:, plane] = seen, np.sqrt(seen * (1 - seen) / probes.sum())
     return result
+
+
+def triggers_above(raw: Hits, scene: Scene) -> bool:
+    """Whether many of the events with a hit on every upper plane have none on any lower one."""
+    there, (upper, lower) = np.isfinite(usable_hits(raw, scene).positions[:, 0]), scene.sides
+    unseen = ~there[lower][:, there[upper].all(axis=0)].any(axis=0)
+    return bool(unseen.sum() > _UNSEEN * len(unseen))
 
 
 def hit_maps(batches: Iterable[Hits], detector: Detector) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
@@ -51,7 +52,7 @@ class Run:
         self.hits, self.cluster = hits, cluster
         self.files = input_files(hits)
         self.label = label_of(hits)
-        self.tally = Tally()
+        self.tally, self._one_sided = Tally(), False
         self.layouts = find_layouts(hits, given)
         self.batches = partial(read_layouts, self.layouts, given)  # the hits as the files have them
         found = survey(self.batches, given, self.label)
@@ -68,6 +69,12 @@ class Run:
         if (column := self.layouts[0].momentum) is None:
             return "none"
         return "bins" if column.kind == "momentum bin" else "exact"
+
+    def with_one_sided(self) -> "Run":
+        """The same run, whose batches also hold the muons that have only an incoming track."""
+        run = copy(self)
+        run._one_sided = True
+        return run
 
     def map(self, work: Callable[[Tracks], Result]) -> Iterator[Result]:
         """Apply `work` to each batch of tracks, in parallel, and yield the results in order."""
@@ -113,11 +120,12 @@ class Run:
         spread, size = (cluster.map, _BATCHES_A_TASK) if cluster else (ordered_map, 1)
         batches, total = self.batches(), Tally()
         groups = iter(lambda: list(islice(batches, size)), [])
-        track = partial(_track, self.scene, self._gates, SLOW * bool(self.electrons), job)
+        slowest = SLOW * bool(self.electrons)
+        track = partial(_track, self.scene, self._gates, slowest, self._one_sided, job)
         for result, tally in spread(track, groups):
             total.add(tally)
             yield result
-        if not total.used:
+        if not total.whole:
             raise InputError(f"{self.label}: no row gives a track on both sides. {total}")
         if total != self.tally and not self._quiet:
             log.info(str(total))
@@ -144,12 +152,13 @@ def _track(
     scene: Scene,
     gates: np.ndarray,
     slowest: float,
+    one_sided: bool,
     job: Callable[[list[Tracks]], Result],
     group: list[Hits],
 ) -> tuple[Result, Tally]:
     found, total = [], Tally()
     for hits in group:
-        tracks, tally = clean_tracks(placed(hits, scene.detector), scene, gates, slowest)
+        tracks, tally = clean_tracks(placed(hits, scene.detector), scene, gates, slowest, one_sided)
         found += [tracks] if len(tracks) else []
         total.add(tally)
     return job(found), total

@@ -126,15 +126,19 @@ def usable_hits(hits: Hits, scene: Scene) -> Hits:
     return replace(hits, positions=np.where(faulty[:, None], np.nan, positions))
 
 
-def working_planes(there: np.ndarray) -> np.ndarray:
+def working_planes(there: np.ndarray, scene: Scene) -> np.ndarray:
     """Which planes are alive, from a (plane, muon) mask of the hits."""
-    return there.sum(axis=1) > _LIVE * there.sum(axis=1).max()
+    counts = there.sum(axis=1)
+    best = np.full(len(counts), counts.max())
+    if scene.detector.trigger == "top":  # most muons may pass beside all the lower planes
+        best[scene.sides[1]] = counts[scene.sides[1]].max()
+    return counts > _LIVE * best
 
 
 def take_sample(raw: Hits, scene: Scene) -> Sample:
     hits, detector = usable_hits(raw, scene), scene.detector
     there = np.isfinite(hits.positions[:, 0])
-    live = working_planes(there)
+    live = working_planes(there, scene)
     upper, lower = (side[live[side]] for side in scene.sides)
     planes = np.r_[upper, lower]
     hits = hits[np.flatnonzero(there[planes].all(axis=0))]

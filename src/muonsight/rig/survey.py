@@ -17,6 +17,7 @@ from muonsight.rig.alignment import (
     find_alignment,
     slope_agreement,
 )
+from muonsight.rig.performance import triggers_above
 from muonsight.rig.resolution import estimate_resolution
 from muonsight.rig.samples import Sample, first_hits, side_depths, take_sample
 from muonsight.rig.wiring import miswiring
@@ -57,6 +58,11 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
     if len(sample) < _FIRST_ROWS / 5:
         sample = sample_of(batches, scene, ALIGNMENT_ROWS, label).head(_FIRST_ROWS)
     result = Survey(scene, _gates(scene, sample.rounding.max()), _electrons(first, scene))
+    if scene.detector.trigger != "top" and triggers_above(first, scene):
+        result.remarks.notes.append(
+            'Many muons have hits only on the upper planes. Put `trigger = "top"` under [detector] '
+            "to use them: those that stop measure density."
+        )
     if not sample.enough:
         if _unknown_errors(scene.detector):
             _take_as_exact(result, sample, "Too few muons cross all the planes")

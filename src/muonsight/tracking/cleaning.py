@@ -19,7 +19,7 @@ _LARGE_KINK = 0.1  # rad
 _ON_THE_LINE = 0.1  # one hit's distance from the other side's track, over its partner's
 
 _GOOD, _NONE_ABOVE, _NONE_BELOW, _APART, _STRAY, _MISPLACED, _NO_MOMENTUM, _NO_BIN = range(8)
-_ELECTRON = 8
+_ELECTRON, _ONE_SIDED = 8, 9
 _CAUSES = {
     _NONE_ABOVE: "with fewer than two hits above",
     _NONE_BELOW: "with fewer than two hits below",
@@ -119,15 +119,46 @@ def _kinks(fit: Fit, scene: Scene) -> np.ndarray | None:
     return np.where(whole, fit.misfit[IN] + fit.misfit[OUT], np.float32(np.nan))
 
 
+def _arrived(hits: Hits, fit: Fit, scene: Scene) -> np.ndarray:
+    arrived = fit.counts[OUT].any(axis=0)
+    if hits.crowd:
+        arrived[hits.crowd.muon[np.isin(hits.crowd.plane, scene.sides[OUT])]] = True
+    return arrived
+
+
+def _short_of_last_plane(tracks: Tracks, scene: Scene) -> np.ndarray:
+    """Of muons with no hit on the last plane: whether they may never have reached it."""
+    low, high = scene.detector.bounds[..., None]
+    place = tracks.at(OUT, min(scene.detector.planes))
+    return ((place < low) | (place > high)).any(axis=0) | bool(scene.slabs(OUT))
+
+
+def _mark_bad_momenta(verdicts: np.ndarray, hits: Hits, scene: Scene, slowest: float) -> None:
+    """A spectrometer below the volume measures nothing of a muon that does not reach it."""
+    measured = verdicts == _GOOD
+    if scene.detector.momentum_measured == "above":
+        measured |= verdicts == _ONE_SIDED
+    if hits.momentum is not None:
+        verdicts[measured & (hits.momentum < slowest)] = _ELECTRON
+        verdicts[measured & ~(np.isfinite(hits.momentum) & (hits.momentum > 0))] = _NO_MOMENTUM
+    if hits.momentum_bin is not None:
+        valid = np.isin(hits.momentum_bin, np.arange(len(scene.detector.momentum_edges) + 1))
+        verdicts[measured & ~valid] = _NO_BIN
+
+
 def clean_tracks(
-    hits: Hits, scene: Scene, gates: np.ndarray, slowest: float = 0.0
+    hits: Hits, scene: Scene, gates: np.ndarray, slowest: float = 0.0, one_sided: bool = False
 ) -> tuple[Tracks, Tally]:
     """Both tracks of each muon that has them. `gates` are as for `choose_hits`.
 
     A measured momentum below `slowest` marks an electron. Fits take momentum as given, so that cut
     biases nothing.
+
+    Where the upper planes alone trigger, a muon that does not cross the lower ones is no fault. It
+    counts as used, and its incoming track is among those returned if `one_sided` is set.
     """
-    fit = fit_lines(hits, scene)
+    fit, top_triggers = fit_lines(hits, scene), scene.detector.trigger == "top"
+    arrived = _arrived(hits, fit, scene) if top_triggers and one_sided else None
     incomplete = np.flatnonzero(
         fit.counts.sum(axis=(0, 1), dtype=np.int32) < 2 * len(scene.detector.planes)
     )
@@ -135,35 +166,39 @@ def clean_tracks(
     faults = faulty_hits(partial, scene)
     if partial.crowd:
         faults["missing"][partial.crowd.plane, partial.crowd.muon] = False
-    ignored = Counter({cause: int(np.count_nonzero(mask)) for cause, mask in faults.items()})
 
+    off_track = 0
     kinks = _kinks(fit, scene)  # before a slow muon loses a hit for not being straight
     doubtful = (fit.misfit > (gates**2).astype(np.float32)[:, None]).any(axis=0)
     if hits.crowd:
         doubtful[hits.crowd.muon] = True
     if len(muons := np.flatnonzero(doubtful)):
-        chosen, ignored[OFF_TRACK] = choose_hits(hits[muons], scene, gates)
+        chosen, off_track = choose_hits(hits[muons], scene, gates)
         for values, better in zip(fit, fit_lines(chosen, scene), strict=True):
             values[..., muons] = better
     if hits.crowd and kinks is not None and (chosen_kinks := _kinks(fit, scene)) is not None:
         kinks[hits.crowd.muon] = chosen_kinks[hits.crowd.muon]
 
+    momenta = hits.momentum, hits.momentum_bin
+    tracks = Tracks(*scene.gap, fit.lines, fit.errors, hits.rows, *momenta, kinks, arrived)
     verdicts = _verdicts(fit, scene, gates)
     misplaced = incomplete[faults[OFF_HEIGHT].any(axis=0)]
     verdicts[misplaced[verdicts[misplaced] != _GOOD]] = _MISPLACED
-    if hits.momentum is not None:
-        valid = np.isfinite(hits.momentum) & (hits.momentum > 0)
-        verdicts[~valid & (verdicts == _GOOD)] = _NO_MOMENTUM
-        verdicts[(hits.momentum < slowest) & (verdicts == _GOOD)] = _ELECTRON
-    if hits.momentum_bin is not None:
-        valid = np.isin(hits.momentum_bin, np.arange(len(scene.detector.momentum_edges) + 1))
-        verdicts[~valid & (verdicts == _GOOD)] = _NO_BIN
+    if top_triggers:
+        # The likelihood of a deflection is that of a muon which reached the last plane.
+        short = incomplete[faults["missing"][scene.sides[OUT][-1]]]
+        short = short[(verdicts[short] == _GOOD) & _short_of_last_plane(tracks[short], scene)]
+        verdicts[short] = verdicts[verdicts == _NONE_BELOW] = _ONE_SIDED
+        fit.lines[OUT][..., verdicts == _ONE_SIDED] = np.nan
+        faults["missing"][np.ix_(scene.sides[OUT], verdicts[incomplete] == _ONE_SIDED)] = False
+    _mark_bad_momenta(verdicts, hits, scene, slowest)
 
-    good = verdicts == _GOOD
+    whole, halves = verdicts == _GOOD, verdicts == _ONE_SIDED
     causes = _CAUSES_WITH_DIRECTIONS if scene.detector.gives_directions else _CAUSES
-    dropped = Counter(causes[verdict] for verdict in verdicts[~good].tolist())
-    tally = Tally(int(np.count_nonzero(good)), dropped, +ignored)
+    dropped = Counter(causes[verdict] for verdict in verdicts[~(whole | halves)].tolist())
+    ignored = Counter({cause: int(np.count_nonzero(mask)) for cause, mask in faults.items()})
+    ignored[OFF_TRACK] = off_track
+    tally = Tally(len(hits) - dropped.total(), dropped, +ignored, int(np.count_nonzero(halves)))
     tally.add(hits.unread)
-    momenta = hits.momentum, hits.momentum_bin
-    tracks = Tracks(*scene.gap, fit.lines, fit.errors, hits.rows, *momenta, kinks)
-    return (tracks[np.flatnonzero(good)] if dropped else tracks), tally
+    kept = whole | halves if one_sided else whole
+    return (tracks if kept.all() else tracks[np.flatnonzero(kept)]), tally

@@ -7,7 +7,7 @@ import numpy as np
 
 IN, OUT = 0, 1
 POSITION, SLOPE = 0, 1
-_PER_MUON = ("lines", "errors", "rows", "momentum", "momentum_bin", "kinks")
+_PER_MUON = ("lines", "errors", "rows", "momentum", "momentum_bin", "kinks", "arrived")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,9 @@ class Tracks:
     momentum_bin: np.ndarray | None = None
     # mm²: the squared residuals of both sides' hits, if either has any; NaN if a hit is missing
     kinks: np.ndarray | None = None
+    # Whether any lower plane saw the muon. It is given only where the batch also holds one-sided
+    # muons, whose outgoing lines are NaN.
+    arrived: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -47,6 +50,11 @@ class Tracks:
 
     def _arrays(self) -> list[tuple[str, np.ndarray]]:
         return [(name, values) for name in _PER_MUON if (values := getattr(self, name)) is not None]
+
+    @property
+    def is_whole(self) -> np.ndarray:
+        """Whether each muon has an outgoing track."""
+        return np.isfinite(self.lines[OUT, 0, SLOPE])
 
     def at(self, side: int, height: float) -> np.ndarray:
         """Where the incoming or outgoing tracks reach a height: (x or y, muon)."""

@@ -63,7 +63,7 @@ class Inspection:
             lines.append(f"The hits are on strips of {pitches} mm, whose width is part of σ.")
         if self.scene.detector.gives_directions:
             lines.append("With two planes in all, tracks show no efficiency.")
-        elif np.nanmin(self.efficiency[0], initial=1) == 1:
+        elif np.nanmin(self.efficiency[0], initial=1) == 1 and not self.tally.one_sided:
             lines.append("No hit is missing; the file may hold only complete events.")
         if min(map(len, self.scene.sides)) == 2:
             lines.append(
@@ -101,12 +101,12 @@ class Inspection:
         expected = performance.sea_level_rate(self.scene.detector)
         rate = "Rate: the file does not say how long the run took; give --hours."
         if self.hours:
-            measured = self.tally.used / self.hours / SECONDS_PER_HOUR
+            measured = self.tally.whole / self.hours / SECONDS_PER_HOUR
             rate = f"Rate: {measured:.3g} tracks/s over {self.hours:.4g} hours."
         if self.has_heights and expected:
             rate += (
                 f" At sea level about {expected:.3g} muons/s cross such planes, or this many in "
-                f"{self.tally.used / expected / SECONDS_PER_HOUR:.3g} hours."
+                f"{self.tally.whole / expected / SECONDS_PER_HOUR:.3g} hours."
             )
         return rate
 
@@ -165,7 +165,13 @@ def _start(hits: HitsLike, given: dict[str, Any], label: str) -> StartingScene:
     start = next(each for each in starts if isinstance(each, StartingScene))
     batches = read_hits(hits, checked(Scene, start.settings, label))
     first = first_hits(batches, _ROWS_FOR_STRIPS, label_of(hits))
-    return with_strips(start, first.positions, given)
+    start = with_strips(start, first.positions, given)
+    detector, scene = start.settings["detector"], checked(Scene, start.settings, label)
+    if "trigger" in detector or not performance.triggers_above(first, scene):
+        return start
+    remark = 'Many muons have hits only on the upper planes, so `trigger = "top"` is assumed.'
+    settings = start.settings | {"detector": detector | {"trigger": "top"}}
+    return replace(start, settings=settings, remarks=[*start.remarks, remark])
 
 
 def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | None) -> Inspection:

@@ -77,7 +77,7 @@ def find_sentinels(x: np.ndarray, y: np.ndarray) -> tuple[float, ...]:
         count, paired = np.count_nonzero(both == mark), np.count_nonzero((x == mark) & (y == mark))
         stands_out = count > 4 * chance and 4 * paired > count
         if mark in _ROUND_MARKS:  # a beam may really start at the origin
-            stands_out &= bool(((x == mark).mean(axis=-1) < 0.6).all())
+            stands_out &= bool(((x == mark).mean(axis=-1) < 0.98).all())
         is_odd = paired or count > 3 or (count and not others.min() < mark < others.max())
         if stands_out or (is_odd and mark in _NINES and abs(mark) > 99 and chance < 3):
             found.append(float(mark))
