@@ -15,6 +15,7 @@ def simulate(options: Namespace) -> None:
         hours=options.hours,
         seed=options.seed,
         through=options.through,
+        pose=options.pose,
         engine=options.engine,
         output=options.output,
         client=options.scheduler,
@@ -37,6 +38,11 @@ def register(commands: Commands) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--through", metavar="NAME", help="only muons aimed through this object's top and bottom"
+    )
+    parser.add_argument(
+        "--pose",
+        metavar="RX,RY,RZ[,DX,DY,DZ]",
+        help="turn the contents about the volume's centre by these degrees, then move them in mm",
     )
     add_engine(parser)
     add_scheduler(parser)

@@ -1,6 +1,7 @@
-"""Where a falling straight line meets the solids.
+"""Where a straight line meets the solids.
 
-A line is a point (x, y, z) and two slopes: its gain in x and y per mm of *depth* below that point.
+A ray is a point and a direction, and distances along it are in units of that direction. A line is a
+falling ray: a point and two slopes, its gain in x and y per mm of *depth* below that point.
 Solids are packed, one a row, into an array that kernels can read.
 """
 
@@ -11,13 +12,16 @@ from typing import Any, Protocol
 import numpy as np
 
 from muonsight.geometry.shapes import SHAPES, span
+from muonsight.geometry.spans import Span, Vector, per_unit, shared
 from muonsight.runtime.compiled import inline, kernel
 
 Line = tuple[float, float, float, float, float]  # x, y, z, slope in x, slope in y
+Ray = tuple[Vector, Vector]
 
 SHAPE, CENTER, HALF, AXES, LOW, HIGH = 0, 1, 4, 7, 16, 19  # where each field starts in a row
 AIR = -1  # the owner of a point that lies in no solid
 GRAZE = 1e-6  # mm: a boundary this near counts as crossed
+_DOWN = (0.0, 0.0, -1.0)
 
 
 class Solid(Protocol):
@@ -49,41 +53,59 @@ def pack(solids: Sequence[Solid]) -> np.ndarray:
 
 
 @inline
-def _along_axis(solid: np.ndarray, axis: int, line: Line) -> tuple[float, float]:
-    """The line's start and rate along one of the solid's own axes."""
-    x, y, z, slope_x, slope_y = line
-    row = AXES + 3 * axis
-    ax, ay, az = solid[row], solid[row + 1], solid[row + 2]
-    start = ax * (x - solid[CENTER]) + ay * (y - solid[CENTER + 1]) + az * (z - solid[CENTER + 2])
-    return start, ax * slope_x + ay * slope_y - az
+def ray_of(line: Line) -> Ray:
+    return (line[0], line[1], line[2]), (line[3], line[4], -1.0)
 
 
 @inline
-def chord(solid: np.ndarray, line: Line) -> tuple[float, float]:
-    """The depths at which the line enters and leaves a solid. On a miss the first is the larger."""
-    u, du = _along_axis(solid, 0, line)
-    v, dv = _along_axis(solid, 1, line)
-    w, dw = _along_axis(solid, 2, line)
-    half = solid[HALF], solid[HALF + 1], solid[HALF + 2]
-    return span(solid[SHAPE], (u, v, w), (du, dv, dw), half)
+def _along_axes(solid: np.ndarray, x: float, y: float, z: float) -> Vector:
+    return (
+        solid[AXES] * x + solid[AXES + 1] * y + solid[AXES + 2] * z,
+        solid[AXES + 3] * x + solid[AXES + 4] * y + solid[AXES + 5] * z,
+        solid[AXES + 6] * x + solid[AXES + 7] * y + solid[AXES + 8] * z,
+    )
 
 
 @inline
-def shortlist(solids: np.ndarray, line: Line, margin: float, near: np.ndarray) -> int:
-    """List in `near` the solids whose bounding box the line passes within `margin`; count them."""
-    x, y, z, slope_x, slope_y = line
+def seen_from(solid: np.ndarray, ray: Ray) -> Ray:
+    """The same ray in a solid's own frame."""
+    (x, y, z), (dx, dy, dz) = ray
+    start = _along_axes(solid, x - solid[CENTER], y - solid[CENTER + 1], z - solid[CENTER + 2])
+    return start, _along_axes(solid, dx, dy, dz)
+
+
+@inline
+def ray_span(solid: np.ndarray, ray: Ray) -> Span:
+    """Where a ray enters and leaves a solid. On a miss the first is the larger."""
+    start, rate = seen_from(solid, ray)
+    return span(solid[SHAPE], start, rate, (solid[HALF], solid[HALF + 1], solid[HALF + 2]))
+
+
+@inline
+def chord(solid: np.ndarray, line: Line) -> Span:
+    """The same for a line, as depths."""
+    return ray_span(solid, ray_of(line))
+
+
+@inline
+def _slab(solids: np.ndarray, i: int, axis: int, start: float, per: float, margin: float) -> Span:
+    low = (solids[i, LOW + axis] - margin - start) * per
+    high = (solids[i, HIGH + axis] + margin - start) * per
+    return min(low, high), max(low, high)
+
+
+@inline
+def shortlist(solids: np.ndarray, ray: Ray, margin: float, near: np.ndarray) -> int:
+    """List in `near` the solids whose bounding box the ray passes within `margin`; count them."""
+    (x, y, z), (dx, dy, dz) = ray
+    per_x, per_y, per_z = per_unit(dx), per_unit(dy), per_unit(dz)
     # Two loops, so that the first vectorises if the solids are stored field by field.
     for i in range(len(solids)):
-        upper, lower = z - solids[i, HIGH + 2], z - solids[i, LOW + 2]
-        x1, x2 = x + slope_x * upper, x + slope_x * lower
-        y1, y2 = y + slope_y * upper, y + slope_y * lower
-        near[i] = (
-            (lower > 0)
-            & (min(x1, x2) < solids[i, HIGH] + margin)
-            & (max(x1, x2) > solids[i, LOW] - margin)
-            & (min(y1, y2) < solids[i, HIGH + 1] + margin)
-            & (max(y1, y2) > solids[i, LOW + 1] - margin)
+        across = shared(
+            _slab(solids, i, 0, x, per_x, margin), _slab(solids, i, 1, y, per_y, margin)
         )
+        enter, leave = shared(across, _slab(solids, i, 2, z, per_z, margin))
+        near[i] = leave > max(enter, 0.0)
     count = np.uint64(0)
     for i in range(len(solids)):
         is_near, near[count] = np.uint64(near[i]), i
@@ -92,11 +114,11 @@ def shortlist(solids: np.ndarray, line: Line, margin: float, near: np.ndarray) -
 
 
 @inline
-def locate(solids: np.ndarray, near: np.ndarray, count: int, line: Line) -> tuple[int, float]:
-    """The solid that owns the line's point, and the depth at which that may next change."""
+def locate(solids: np.ndarray, near: np.ndarray, count: int, ray: Ray) -> tuple[int, float]:
+    """The solid that owns the ray's point, and the distance at which that may next change."""
     ahead = math.inf
     for slot in range(count - 1, -1, -1):  # a later solid replaces an earlier one
-        enter, leave = chord(solids[near[slot]], line)
+        enter, leave = ray_span(solids[near[slot]], ray)
         if leave > max(enter, GRAZE):
             if enter <= GRAZE:
                 return near[slot], min(ahead, leave)
@@ -107,8 +129,8 @@ def locate(solids: np.ndarray, near: np.ndarray, count: int, line: Line) -> tupl
 @kernel
 def _find_owners(solids: np.ndarray, points: np.ndarray, near: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(points)):
-        line = (points[i, 0], points[i, 1], points[i, 2], 0.0, 0.0)
-        out[i] = locate(solids, near, shortlist(solids, line, GRAZE, near), line)[0]
+        ray = (points[i, 0], points[i, 1], points[i, 2]), _DOWN
+        out[i] = locate(solids, near, shortlist(solids, ray, GRAZE, near), ray)[0]
 
 
 def owners(solids: Sequence[Solid], points: np.ndarray) -> np.ndarray:
@@ -134,10 +156,10 @@ def _sum_columns(
         for v in range(out.shape[1] * samples):
             x, y = corner[0] + voxel * (u + 0.5) / samples, corner[1] + voxel * (v + 0.5) / samples
             column, level = out[u // samples, v // samples], float(layers)
-            count = shortlist(solids, (x, y, corner[2] + voxel * level, 0.0, 0.0), 0.0, near)
+            count = shortlist(solids, ((x, y, corner[2] + voxel * level), _DOWN), GRAZE, near)
             while level > 0 and count:
                 owner, depth = locate(
-                    solids, near, count, (x, y, corner[2] + voxel * level, 0.0, 0.0)
+                    solids, near, count, ((x, y, corner[2] + voxel * level), _DOWN)
                 )
                 below = max(level - depth / voxel, 0.0)
                 if owner != AIR:

@@ -22,9 +22,19 @@ def dot(a: Vector, b: Vector) -> Any:
 
 
 @inline
+def per_unit(rate: Any) -> Any:
+    return f32(1) / (rate if abs(rate) > _TINY else _TINY)
+
+
+@inline
+def moved(start: Vector, rate: Vector, depth: Any) -> Vector:
+    return start[0] + depth * rate[0], start[1] + depth * rate[1], start[2] + depth * rate[2]
+
+
+@inline
 def between(start: Any, rate: Any, half: Any) -> Span:
     """Where −half ≤ start + rate × depth < half."""
-    per_mm = f32(1) / (rate if abs(rate) > _TINY else _TINY)
+    per_mm = per_unit(rate)
     low, high = (-half - start) * per_mm, (half - start) * per_mm
     return min(low, high), max(low, high)
 
@@ -35,7 +45,7 @@ def within(start: Vector, rate: Vector, radius: Any) -> Span:
     per_mm2 = f32(1) / (dot(rate, rate) + _TINY)
     middle = -dot(start, rate) * per_mm2
     # From the nearest point, since the usual discriminant loses a small, far solid to rounding.
-    near = (start[0] + middle * rate[0], start[1] + middle * rate[1], start[2] + middle * rate[2])
+    near = moved(start, rate, middle)
     inside = radius * radius - dot(near, near)
     reach = math.sqrt(abs(inside) * per_mm2) if inside > 0 else -FAR
     return middle - reach, middle + reach

@@ -1,8 +1,12 @@
-"""What a detector's `shifts`, `rotations` and strips do to the hits on its planes."""
+"""What a detector's `shifts`, `rotations` and strips do to the hits on its planes.
+
+A turned plane is taken as laid level about its centre, so that x, y and z are its own.
+"""
 
 import numpy as np
 
 from muonsight.scene.detector import MRAD, Detector
+from muonsight.scene.plane import Plane
 
 
 def turned(points: np.ndarray, angle: np.ndarray) -> np.ndarray:
@@ -23,11 +27,12 @@ def plane_motions(detector: Detector) -> tuple[np.ndarray, np.ndarray] | None:
     """Each plane's angle and shift: a hit truly lies at turned(hit, angle) + shift."""
     if not (detector.shifts or detector.rotations or detector.tilts):
         return None
-    count = len(detector.planes)
+    count = detector.count
     shifts = np.array(detector.shifts or np.zeros((count, 3)))
     angles = np.array(detector.rotations or np.zeros(count)) * MRAD
     # Turning about the centre is turning about the origin, and a shift.
-    shifts[:, :2] += detector.center - turned(np.array(detector.center), angles).T
+    centers = np.array([plane.center[:2] for plane in detector.layout])
+    shifts[:, :2] += centers - turned(centers.T, angles).T
     return angles.astype(np.float32), shifts.astype(np.float32)
 
 
@@ -37,10 +42,17 @@ def as_recorded(positions: np.ndarray, detector: Detector) -> np.ndarray:
         angles, shifts = motions
         positions = turned_on_planes(positions - shifts[:, :2, None], -angles)
     if detector.pitch:
-        edges, pitches = detector.bounds[0, :, None], detector.pitches[:, None]
+        lows = [plane.center[:2] - np.divide(plane.size, 2) for plane in detector.layout]
+        edges, pitches = np.array(lows)[..., None], detector.pitches[:, None]
         middles = edges + (np.floor((positions - edges) / pitches) + 0.5) * pitches
         positions = middles.astype(positions.dtype)
     return positions
+
+
+def in_scene(hits: np.ndarray, plane: Plane) -> np.ndarray:
+    """One plane's hits, as (x or y, muon), put back in the scene's axes: (x, y or z, muon)."""
+    center = np.array(plane.center)[:, None]
+    return (center + plane.axes[:2].T @ (hits - center[:2])).astype(hits.dtype)
 
 
 def slopes_as_recorded(slopes: np.ndarray, detector: Detector) -> np.ndarray:

@@ -11,9 +11,9 @@ from muonsight.physics.materials import Material, material
 from muonsight.runtime.errors import InputError, needs_extra
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
+from muonsight.simulation.faces import faces_of, slabs_of
 
 MM_PER_CM = 10.0  # calzone works in cm
-_AIR_AROUND = 10.0  # mm
 _PRODUCTION_CUT = 0.7  # mm, Geant4's own default
 _COMMANDS = (
     # Off by default for muons, which leaves exit points too near the straight line.
@@ -66,8 +66,7 @@ def _apply(command: str) -> None:
 
 def geometry(scene: Scene) -> dict[str, Any]:
     """The scene as calzone's volumes. Each solid has the later ones cut out of it."""
-    planes = scene.detector.planes if scene.detector.thickness else ()
-    solids = [*scene.objects, *map(scene.detector.slab, planes)]
+    solids = [*scene.objects, *slabs_of(scene.detector)]
     bounds = np.array([solid.bounds for solid in solids]).reshape(-1, 2, 3)
     volumes = {}
     for index, solid in enumerate(solids):
@@ -76,8 +75,8 @@ def geometry(scene: Scene) -> dict[str, Any]:
         later = [f"Solid{other}" for other in np.flatnonzero(meets) if other > index]
         volumes[f"Solid{index}"] = _volume(solid) | {"subtract": later}
 
-    detector = np.r_[abs(scene.detector.bounds).max(axis=0), np.abs(scene.detector.planes).max()]
-    reach = np.maximum(detector, abs(bounds).max(axis=(0, 1), initial=0)) + _AIR_AROUND
+    faces = faces_of(scene)  # no muon starts further out than √2 of its radius
+    reach = np.abs(faces.middle) + 2 * faces.radius
     world = {"box": {"size": (2 * reach / MM_PER_CM).tolist()}, "material": _name(material("air"))}
     matters = {material("air"), *(solid.matter for solid in solids)}
     mixtures = {_name(matter): _mixture(matter) for matter in matters}

@@ -1,81 +1,50 @@
-"""Drawing the muons that enter the top plane.
-
-Most of a source's muons could never reach the bottom plane. Directions are therefore drawn in
-proportion to the area from which they can, and the clock is run as if all the others had come too.
-"""
+"""Drawing the muons that enter the top plane of a stack."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.geometry import packed
-from muonsight.geometry.packed import Line
-from muonsight.physics.electrons import LOG_ENERGIES, LOG_SHARES
+from muonsight.geometry.packed import Line, ray_of
 from muonsight.runtime.compiled import inline
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
+from muonsight.simulation.sky import Sky, draw_cell, draw_momentum, sky_of, within_cell
 from muonsight.simulation.streams import uniform
+from muonsight.simulation.target import Target, is_aimed_at, target_of
 
-_SCATTER_IN = 0.08  # muons aimed this many detector heights outside the bottom plane are followed
+SCATTER_IN = 0.08  # a muon aimed outside a plane by this share of its way there is still followed
 _STEEPEST_COS = 1e-3
 
 
 class Primaries(NamedTuple):
+    sky: Sky
+    draws_per_second: float
+    target: Target
     top: float
     # Rectangles that a muon must be aimed through: depth, lowest x and y, highest x and y.
     windows: np.ndarray
-    target: np.ndarray  # the packed solid whose top and bottom a muon must cross, if any
-    target_top: float
-    target_bottom: float
-    log_momentum_edges: np.ndarray
-    cos_edges: np.ndarray
     largest_area: np.ndarray  # for each zenith cell, a bound on the area of good starting points
-    keep: np.ndarray  # Walker's alias table over the spectrum's cells
-    alias: np.ndarray
     azimuth: float  # NaN unless the source is a beam
-    electrons: float  # their share of the draws
-    draws_per_second: float
 
 
 def primaries(scene: Scene, through: Solid | None) -> Primaries:
     spectrum, planes, bounds = scene.source.spectrum(), scene.detector.planes, scene.detector.bounds
-    top, height = max(planes), max(planes) - min(planes)
-    margin = _SCATTER_IN * height
-    windows = [np.r_[0, *bounds], np.r_[height, bounds[0] - margin, bounds[1] + margin]]
-    faces = (0.0, 0.0)
+    top, last = max(planes), scene.gap[0] if scene.detector.trigger == "top" else min(planes)
+    margin, target = SCATTER_IN * (top - last), target_of(through, from_above=True)
+    windows = [np.r_[0, *bounds], np.r_[top - last, bounds[0] - margin, bounds[1] + margin]]
     if through:
         low, high = through.bounds
-        faces = _faces(through)
-        windows += [np.r_[top - z, low[:2], high[:2]] for z in faces]
+        windows += [np.r_[top - z, low[:2], high[:2]] for z in (target.top, target.bottom)]
     largest_area = _largest_areas(np.array(windows), spectrum.cos_zenith_edges)
-    rates, electrons = (spectrum.rates * largest_area).ravel(), scene.source.electrons
     return Primaries(
+        *sky_of(spectrum, largest_area, scene.source.electrons),
+        target,
         top,
         np.array(windows),
-        packed.pack([through] if through else []),
-        *faces,
-        spectrum.log_momentum_edges,
-        spectrum.cos_zenith_edges,
         largest_area,
-        *_alias_table(rates),
         math.nan if spectrum.azimuth is None else spectrum.azimuth,
-        electrons / (1 + electrons),
-        float(rates.sum()) * (1 + electrons),
     )
-
-
-def _faces(solid: Solid) -> tuple[float, float]:
-    """Two heights at which a muon is inside a solid if it crosses it from top to bottom.
-
-    Without a level top, a solid has no area at its highest point: any muon that crosses its
-    middle then counts.
-    """
-    uprights = np.abs(solid.axes[:, 2]) == 1
-    level = {"box": uprights.any(), "cylinder": uprights[2], "sphere": False}[solid.shape]
-    bottom, top = solid.bounds[:, 2]
-    inset = 1e-6 * (top - bottom)
-    return (top - inset, bottom + inset) if level else (solid.center[2], solid.center[2])
 
 
 def _largest_areas(windows: np.ndarray, cos_edges: np.ndarray) -> np.ndarray:
@@ -97,26 +66,6 @@ def _largest_areas(windows: np.ndarray, cos_edges: np.ndarray) -> np.ndarray:
     return area.max(axis=1)
 
 
-def _alias_table(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Vose's construction: each cell keeps a share of its draws and passes on the rest."""
-    keep = (weights / (weights.mean() or 1)).tolist()
-    alias = list(range(len(keep)))
-    small = [cell for cell in alias if keep[cell] < 1]
-    large = [cell for cell in alias if keep[cell] >= 1]
-    while small and large:
-        cell = small.pop()
-        alias[cell] = large[-1]
-        keep[large[-1]] -= 1 - keep[cell]
-        if keep[large[-1]] < 1:
-            small.append(large.pop())
-    return np.array(keep, np.float32), np.array(alias, np.int32)
-
-
-@inline
-def _within(edges: np.ndarray, cell: int, stream: np.ndarray) -> float:
-    return edges[cell] + uniform(stream) * (edges[cell + 1] - edges[cell])
-
-
 @inline
 def _heading(azimuth: float, stream: np.ndarray) -> tuple[float, float]:
     """The cosine and sine of the azimuth; von Neumann's method spares the trigonometry."""
@@ -130,26 +79,10 @@ def _heading(azimuth: float, stream: np.ndarray) -> tuple[float, float]:
 
 
 @inline
-def draw_electron(source: Primaries, stream: np.ndarray) -> float:
-    """The energy of the electron that comes in a muon's place, and along its line; or 0."""
-    if not source.electrons or uniform(stream) > source.electrons:
-        return 0.0
-    log_share, piece = max(math.log(uniform(stream)), LOG_SHARES[-1]), 1
-    while log_share < LOG_SHARES[piece]:
-        piece += 1
-    within = (log_share - LOG_SHARES[piece]) / (LOG_SHARES[piece - 1] - LOG_SHARES[piece])
-    return math.exp(LOG_ENERGIES[piece] + within * (LOG_ENERGIES[piece - 1] - LOG_ENERGIES[piece]))
-
-
-@inline
 def draw(source: Primaries, stream: np.ndarray) -> tuple[Line, float]:
     """A muon's line and momentum. The momentum is 0 if this draw is to be passed over."""
-    pick = uniform(stream) * len(source.keep)
-    cell = int(pick)
-    if pick - cell >= source.keep[cell]:
-        cell = source.alias[cell]
-    momentum_cell, zenith_cell = divmod(np.uint32(cell), np.uint32(len(source.largest_area)))
-    cos = max(_within(source.cos_edges, int(zenith_cell), stream), _STEEPEST_COS)
+    momentum_cell, zenith_cell = draw_cell(source.sky, stream)
+    cos = max(within_cell(source.sky.cos_edges, zenith_cell, stream), _STEEPEST_COS)
     tangent = math.sqrt(1 - cos * cos) / cos
     east, north = _heading(source.azimuth, stream)
     slope_x, slope_y = tangent * east, tangent * north
@@ -165,8 +98,6 @@ def draw(source: Primaries, stream: np.ndarray) -> tuple[Line, float]:
     line = (x, y, source.top, slope_x, slope_y)
     if uniform(stream) * source.largest_area[zenith_cell] >= width * depth:
         return line, 0.0
-    if len(source.target):
-        enter, leave = packed.chord(source.target[0], line)
-        if enter > source.top - source.target_top or leave < source.top - source.target_bottom:
-            return line, 0.0
-    return line, math.exp(_within(source.log_momentum_edges, int(momentum_cell), stream))
+    if not is_aimed_at(source.target, ray_of(line)):
+        return line, 0.0
+    return line, draw_momentum(source.sky, momentum_cell, stream)

@@ -10,14 +10,15 @@ import numpy as np
 from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.runtime.cluster import ClientLike, Cluster, connected
 from muonsight.runtime.errors import InputError
-from muonsight.runtime.feedback import log, report_progress
+from muonsight.runtime.feedback import log, quietly, report_progress
 from muonsight.runtime.outputs import Output, PathLike
 from muonsight.runtime.table_files import SUFFIXES, Columns, collect, write_table
-from muonsight.scene.files import SceneLike, load_scene, with_detector
+from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
-from muonsight.scene.motions import as_recorded, slopes_as_recorded
+from muonsight.scene.motions import as_recorded, in_scene, slopes_as_recorded
+from muonsight.scene.poses import PoseLike, pose_of, posed
 from muonsight.simulation.fast import Batch, FastEngine
-from muonsight.simulation.world import FIRST_SLOPES
+from muonsight.simulation.readout import FIRST_SLOPES
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 MAX_MUONS = 10**10
 ENGINES = ("fast", "geant4")
 _SMALLEST_BATCH = 2**12
+_LEAST_BYTES = 2 * 4 * 4  # of a row: the x and y of two hits, and of two more or their slopes
 _PATIENCE = 2**22  # draws without one recorded muon, after which none is expected
 
 
@@ -46,6 +48,7 @@ def simulate(
     hours: float | None = ...,
     seed: int = ...,
     through: str | None = ...,
+    pose: PoseLike | None = ...,
     engine: str = ...,
     output: None = ...,
     client: ClientLike = ...,
@@ -60,6 +63,7 @@ def simulate(
     hours: float | None = ...,
     seed: int = ...,
     through: str | None = ...,
+    pose: PoseLike | None = ...,
     engine: str = ...,
     output: PathLike,
     client: ClientLike = ...,
@@ -73,6 +77,7 @@ def simulate(
     hours: float | None = None,
     seed: int = 0,
     through: str | None = None,
+    pose: PoseLike | None = None,
     engine: str = "fast",
     output: PathLike | None = None,
     client: ClientLike = None,
@@ -80,14 +85,17 @@ def simulate(
     """Simulate the hits that a scene's detector records.
 
     Give either `muons`, the number of rows, or `hours` of real exposure. `through` names an
-    object, and sends only the muons aimed through its top and its bottom. `engine` is "fast", or
-    "geant4" for Geant4's transport of the same muons. `client` is a Dask client, or a scheduler's
-    address, whose workers then follow the muons.
+    object, and sends only the muons aimed through its top and its bottom. `pose` turns the contents
+    about the volume's centre, by degrees about x, y and z, and may then move them by three lengths.
+    `engine` is "fast", or "geant4" for Geant4's transport of the same muons. `client` is a Dask
+    client, or a scheduler's address, whose workers then follow the muons.
 
     Returns the hits as a data frame. With `output`, a Parquet or CSV file, it writes them batch by
     batch in constant memory and returns the exposure.
     """
     scene, exposure = load_scene(scene), Exposure()
+    if pose is not None:
+        scene = posed(scene, pose_of(pose))
     file = None if output is None else _hits_file(output, scene, muons)
     with connected(client) as cluster:
         recorded = batches(scene, muons, hours, seed, through, exposure, engine, cluster)
@@ -100,10 +108,25 @@ def simulate(
     return hits
 
 
+def recorded_rate(scene: SceneLike, muons: int = 20_000) -> float:
+    """The rows an hour that a rig records, with its trigger and its objects of stated material.
+
+    It comes from simulating so many `muons`, so its relative error is 1/√muons.
+    """
+    scene, exposure = load_scene(scene), Exposure()
+    stated = tuple(solid for solid in scene.objects if solid.has_material)
+    with quietly():
+        for _ in batches(
+            scene.model_copy(update={"objects": stated}), muons, None, 0, None, exposure
+        ):
+            pass
+    return exposure.muons / exposure.hours
+
+
 def _hits_file(output: PathLike, scene: Scene, muons: int | None) -> Output:
     is_zipped = str(output).lower().endswith(".gz")
     rows = 0 if is_zipped or not muons or muons > MAX_MUONS else muons
-    least_bytes = rows * len(scene.detector.planes) * 2 * 4  # each x and y takes 4 bytes or more
+    least_bytes = rows * _LEAST_BYTES
     inputs = [scene.path, scene.source.file]
     return Output(output, SUFFIXES, inputs, kind="hits", least_bytes=least_bytes)
 
@@ -120,7 +143,7 @@ def batches(
 ) -> Iterator[Batch]:
     """Yield at least one batch, and keep `exposure` up to date."""
     _check_request(muons, hours, seed)
-    engine = _engine(engine_name, _at_true_heights(scene), seed, through, cluster)
+    engine = _engine(engine_name, scene, seed, through, cluster)
     per_hour = engine.source.draws_per_second * SECONDS_PER_HOUR
     if per_hour == 0:
         raise _nothing_recorded(scene)
@@ -155,14 +178,6 @@ def _engine(
     return Geant4Engine(scene, fast)
 
 
-def _at_true_heights(scene: Scene) -> Scene:
-    """Muons meet each plane where its shift has put it, though the file has its nominal height."""
-    if scene.detector.shifts is None:
-        return scene
-    heights = scene.detector.planes + np.array(scene.detector.shifts)[:, 2]
-    return with_detector(scene, planes=tuple(heights.tolist()))
-
-
 def _check_request(muons: int | None, hours: float | None, seed: int) -> None:
     if (muons is None) == (hours is None):
         raise InputError("give either a number of muons (--muons) or an exposure (--hours).")
@@ -175,8 +190,9 @@ def _check_request(muons: int | None, hours: float | None, seed: int) -> None:
 
 
 def _nothing_recorded(scene: Scene) -> InputError:
+    needed = "two planes on each side of the volume" if scene.detector.plane else "all the planes"
     return InputError(
-        f"{scene.label}: no muon crosses all the planes. Check that the source points through "
+        f"{scene.label}: no muon crosses {needed}. Check that the source points through "
         "them (and through the chosen object), and that the objects do not stop every muon."
     )
 
@@ -191,22 +207,27 @@ def _ranges(total: int | None, largest: int) -> Iterator[range]:
 
 
 def _table(scene: Scene, batch: Batch) -> Columns:
-    detector, columns = scene.detector, {}
-    recorded = as_recorded(batch.positions[: len(detector.planes)], detector)
-    for plane, height in enumerate(detector.planes):
-        columns[f"x{plane}"], columns[f"y{plane}"] = recorded[plane]
-        columns[f"z{plane}"] = np.full(len(batch), height, np.float32)
+    detector, columns = scene.detector, Columns()
+    recorded = as_recorded(batch.positions[: detector.count], detector)
+    for number, (plane, hits) in enumerate(zip(detector.layout, recorded, strict=True)):
+        if detector.plane or detector.trigger == "top":
+            x, y, z = in_scene(hits, plane)
+        else:
+            (x, y), z = hits, np.full(len(batch), plane.center[2], np.float32)
+        columns |= {f"x{number}": x, f"y{number}": y, f"z{number}": z}
     if detector.gives_directions:
         slopes = slopes_as_recorded(batch.positions[FIRST_SLOPES:], detector)
-        for plane, (x, y) in enumerate(slopes):
+        for side, (x, y) in enumerate(slopes):
             cos = 1 / np.sqrt(1 + x**2 + y**2)
-            columns |= {f"dir_x{plane}": x * cos, f"dir_y{plane}": y * cos, f"dir_z{plane}": -cos}
+            columns |= {f"dir_x{side}": x * cos, f"dir_y{side}": y * cos, f"dir_z{side}": -cos}
     if detector.momentum_edges:
-        columns["momentum_bin"] = np.digitize(batch.momenta, detector.momentum_edges).astype(
-            np.int8
+        bins = np.digitize(batch.momenta, detector.momentum_edges).astype(np.int8)
+        may_lack = detector.trigger == "top" and detector.momentum_measured == "below"
+        columns["momentum_bin"] = (
+            np.where(np.isnan(batch.momenta), np.nan, bins) if may_lack else bins
         )
     else:
         columns["p"] = batch.momenta / detector.momentum_gain
-    for probe, (x, y) in enumerate(batch.positions[len(detector.planes) :][: len(scene.probes)]):
+    for probe, (x, y) in enumerate(batch.positions[detector.count :][: len(scene.probes)]):
         columns[f"true_x{probe}"], columns[f"true_y{probe}"] = x, y
     return columns
