@@ -75,6 +75,12 @@ def _in_words(verdict: "Verdict", scan: int | None) -> str:
     basis = f"{verdict.muons:,} muons"
     if verdict.stopped_at_row is not None:
         basis += f", stopped at row {verdict.stopped_at_row:,}"
+    if verdict.lost is not None:
+        basis += (
+            f", {verdict.lost:,} lost where {verdict.closest} loses {verdict.lost_expected:,.0f}"
+        )
+    if verdict.fits is False and -(verdict.lost_misfit or 0) > abs(verdict.misfit or 0):
+        return f"{where}: unknown, as it stops too few muons for any candidate that fits; {basis}"
     if verdict.fits is False and verdict.misfit:
         return (
             f"{where}: unknown, as no candidate fits. It scatters "

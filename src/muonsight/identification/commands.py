@@ -12,7 +12,7 @@ from muonsight.identification.specimen import Specimen
 from muonsight.identification.surroundings import as_found
 from muonsight.physics.candidates import checked_names
 from muonsight.rig.run import Run
-from muonsight.rig.scans import Scan, check_size, in_pairs, runs_of, scans
+from muonsight.rig.scans import Scan, check_size, in_pairs, runs_of
 from muonsight.runtime.errors import InputError, suggestion
 from muonsight.runtime.feedback import log
 from muonsight.runtime.outputs import Output, PathLike
@@ -165,6 +165,8 @@ def identify(
             )
         judge = _for_site(judge, runs[0], scene)
     log.info(f"Using {judge.momentum}.")
+    if isinstance(judge, LikelihoodModel) and scene.detector.trigger == "top":
+        judge = judge.counting_lost(runs, scene)
 
     singles = _scans(judge, runs, scan)
     groups = in_pairs(singles) if review else ((single,) for single in singles)
@@ -205,7 +207,7 @@ def _for_site(model: Model, run: Run, scene: Scene) -> Model:
 
 def _scans(model: Model, runs: Sequence[Run], size: int | None) -> Iterator[Scan]:
     for run in runs:
-        yield from scans(run, model.momentum.map(run, model.suited_to(run).measure), size)
+        yield from model.scans_of(run, size)
 
 
 def _label(model: Model | PathLike) -> str:

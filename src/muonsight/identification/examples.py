@@ -30,6 +30,7 @@ WINDOW = "the window that simulated muons are aimed at"
 # Simulated hits need no alignment or check, and keep their momenta until a model bins them.
 _IDEAL_RIG = dict.fromkeys(("shifts", "rotations", "tilts")) | {
     "self_check": False,
+    "trigger": "all",
     "momentum_edges": (),
 }
 _RARE = 0.1

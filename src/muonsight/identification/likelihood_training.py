@@ -8,7 +8,7 @@ import numpy as np
 
 from muonsight.identification import examples, response_fit
 from muonsight.identification.crossings import Crossings, crossings
-from muonsight.identification.likelihood_model import SIMULATOR_ERROR, LikelihoodModel
+from muonsight.identification.likelihood_model import SIMULATOR_ERROR, SURPRISE, LikelihoodModel
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.response import Response
 from muonsight.identification.specimen import Specimen
@@ -24,7 +24,6 @@ Learnt = TypeVar("Learnt")
 SIMULATED_MUONS = 100_000
 _LEAST_ERROR = 0.01  # of a model, in ln λ
 _VARIANCE_A_MUON = {"exact": 0.7, "bins": 0.9, "kinks": 2.5, "none": 4.0}  # of the estimate of ln λ
-_SURPRISE = 1.3  # a label whose hits are further than this factor from its material gets a warning
 _STAND_INS = ("air", "water", "concrete", "Al", "Ti", "Fe", "Ag", "Pb", "W")
 
 
@@ -62,7 +61,7 @@ def from_labelled(
         simulated = _simulate(specimen, matter, momentum, seed, SIMULATED_MUONS // 2)
         response = response_fit.correct(simulated, muons)
         ratio = response.density / simulated.density
-        if named and not named.is_gas and not 1 / _SURPRISE < ratio < _SURPRISE:
+        if named and not named.is_gas and not 1 / SURPRISE < ratio < SURPRISE:
             log.warning(
                 f"the hits labelled {label} scatter as if it had {ratio:.2f} times its tabulated "
                 "density. The model follows the hits, but check the label and the scene."

@@ -1,7 +1,7 @@
 """What every trained model has, and the verdict that it gives on a scan."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -11,7 +11,7 @@ from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.candidates import Z_GROUPS
 from muonsight.rig.run import Run
-from muonsight.rig.scans import Measured, Scan
+from muonsight.rig.scans import Measured, Scan, scans
 from muonsight.runtime.errors import InputError
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
@@ -32,6 +32,11 @@ class Verdict:
     source: str
     first_row: int
     stopped_at_row: int | None  # the row at which the confidence asked for was reached
+    # Where the upper planes alone trigger: the muons that no lower plane saw, of those that could
+    # stop; how many `closest` would lose; and the excess in standard deviations.
+    lost: int | None = None
+    lost_expected: float | None = None
+    lost_misfit: float | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,9 @@ class Model(ABC):
     def suited_to(self, run: Run) -> Self:
         """This model, allowing for what a run's first muons show of how its hits were made."""
         return self
+
+    def scans_of(self, run: Run, size: int | None) -> Iterator[Scan]:
+        return scans(run, self.momentum.map(run, self.suited_to(run).measure), size)
 
     def placed(self, scene: Scene, name: str | None = None) -> Self:
         """This model for another description of the same set-up. Any other is refused."""

@@ -1,7 +1,7 @@
 """The objects and cavities of a posterior, measured. Places are in the scene's axes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from muonsight.forward.site import SHEET
 from muonsight.objects.extents import extents, hosts, is_cavity, own_share, replaces_matter
+from muonsight.objects.makeup import Makeup, Stops
 from muonsight.objects.naming import KG, Naming, mass_length, name_material, withheld
 from muonsight.objects.parts import FAINTEST
 from muonsight.objects.posterior import Posterior
@@ -46,6 +47,11 @@ class Matter:
     mass_error: float
     naming: Naming
     wall: float | None  # mm, if it is hollow
+    # In ln(radiation lengths on a path): the error from the spectrum, and all the rest.
+    scale_error: float
+    amount_error: float
+    stops: Stops | None
+    makeup: Makeup | None
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Findings:
     cavities: list[Region]  # the largest first
     outside: list[Region]  # matter that lies wholly beyond the volume
     solids: tuple[Solid, ...]  # all that were fitted, in the order of a scene
+    remarks: tuple[str, ...] = ()
 
 
 class Measures:
@@ -88,9 +95,12 @@ class Measures:
             [[each.density or 1e-9 for each in draw.layers] for draw in posterior.draws]
         )
         self.names: dict[int, str] = {}
+        self.stops: Mapping[str, Stops] = {}
 
-    def findings(self) -> Findings:
+    def findings(self, stops: Mapping[str, Stops] | None = None) -> Findings:
+        """`stops` are by the name of the object, which is the same with them and without."""
         groups = self._groups()
+        self.stops = stops or {}
         dense = [group for group in groups if self._density(group) >= FAINTEST]
         objects = sorted(filter(self._in_volume, dense), key=self._density, reverse=True)
         outside = [group for group in dense if group not in objects]
@@ -119,6 +129,10 @@ class Measures:
     def name_of(self, place: int) -> str | None:
         """That of the finding which a part of the model belongs to."""
         return self.names.get(self.places.index(place))
+
+    def posterior_lightness(self, name: str, stops: Stops) -> np.ndarray:
+        group = next(group for group in self._groups() if self.names.get(group[0]) == name)
+        return stops.posterior(self.logs[:, group[0]], self._errors(group)[1])
 
     def _groups(self) -> list[_Group]:
         groups: dict[object, list[int]] = {}
@@ -160,9 +174,13 @@ class Measures:
             f"{name}.{rank}" if name and len(group) > 1 else name
             for rank in range(1, len(group) + 1)
         ]
-        return tuple(
+        solids = (
             as_solid(self.layers[k], own, self.candidates, origin)
             for k, own in zip(group, names, strict=True)
+        )
+        makeup = self._matter(group).makeup if name in self.stops else None
+        return tuple(
+            makeup.filling(solid, self.candidates) if makeup else solid for solid in solids
         )
 
     def _region(self, group: _Group) -> Region:
@@ -189,27 +207,36 @@ class Measures:
             endless,
         )
 
-    def _matter(self, group: _Group) -> Matter:
-        logs = self.logs[:, group[0]]
+    def _errors(self, group: _Group) -> tuple[float, float]:
+        """What the draws lack: in ln(1/X0) along a path, apart from the spectrum; and in all."""
         model = self.model_error / own_share(self.layers, group[0], self.sheets)
-        shared = math.hypot(self.scale_error, model, self.doubts[list(group)].max())
+        own = math.hypot(model, self.doubts[list(group)].max())
         # What an error in a thickness takes from the volume, it gives to the density.
-        error = math.hypot(shared, self._swelling(group))
-        per_gram, material_error = mass_length(logs, error, self.candidates)
+        return own, math.hypot(own, self.scale_error, self._swelling(group))
+
+    def _matter(self, group: _Group) -> Matter:
+        logs, (own, error) = self.logs[:, group[0]], self._errors(group)
+        shared, stops = math.hypot(self.scale_error, own), self.stops.get(self.names[group[0]])
+        per_gram, material_error = mass_length(logs, error, self.candidates, stops)
         length, amounts = MM_PER_M / self._density(group), logs + self._log_volumes(group)
         mass = float(np.exp(amounts.mean())) * per_gram / KG
-        naming = name_material(logs, error, self.candidates)
+        naming = name_material(logs, error, self.candidates, stops)
+        unfit = self.unfit[list(group)].any()
         return Matter(
             length,
-            length * _upward(math.hypot(logs.std(), error)),
+            length * upward(math.hypot(logs.std(), error)),
             mass,
-            mass * _upward(math.hypot(amounts.std(), shared, material_error, self._endless(group))),
-            withheld(naming) if self.unfit[list(group)].any() else naming,
+            mass * upward(math.hypot(amounts.std(), shared, material_error, self._endless(group))),
+            withheld(naming) if unfit else naming,
             self._wall(group),
+            self.scale_error,
+            math.hypot(amounts.std(), own),
+            stops,
+            stops.makeup(logs, error, self.scale_error) if stops and not unfit else None,
         )
 
 
-def _upward(error: float) -> float:
+def upward(error: float) -> float:
     """An error in a logarithm reaches further up than down. Beyond 1 it only says "unknown"."""
     return math.expm1(min(error, 1)) * max(error, 1)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from muonsight.objects.makeup import Stops, mass_lengths
 from muonsight.physics.candidates import candidate, z_group
 from muonsight.physics.constants import MM_PER_M
 from muonsight.scene.solids import UNKNOWN
@@ -33,9 +34,11 @@ class Naming:
     claim: str  # no more than the scan shows
 
 
-def name_material(logs: np.ndarray, error: float, candidates: Sequence[str]) -> Naming:
+def name_material(
+    logs: np.ndarray, error: float, candidates: Sequence[str], stops: Stops | None = None
+) -> Naming:
     """From draws of ln(1/X0 in 1/m), and the error in that which they do not have."""
-    evidence = _evidence(logs, error, candidates)
+    evidence = _evidence(logs, error, candidates, stops)
     order = np.argsort(-evidence, kind="stable")
     shares = evidence[order] / evidence.sum()
     names = [candidates[number] for number in order]
@@ -50,13 +53,18 @@ def withheld(naming: Naming) -> Naming:
     return Naming(UNKNOWN, naming.probabilities, [], UNDETERMINED)
 
 
-def _evidence(logs: np.ndarray, error: float, candidates: Sequence[str]) -> np.ndarray:
-    """The posterior's density at each candidate."""
+def _evidence(
+    logs: np.ndarray, error: float, candidates: Sequence[str], stops: Stops | None
+) -> np.ndarray:
+    """The posterior's density at each candidate, times the odds that the lost muons give it."""
     wanted = np.log([MM_PER_M / candidate(name).radiation_length for name in candidates])
     centres = logs.mean() + (logs - logs.mean()) * (1 - _SMOOTHING**2) ** 0.5
     width = np.hypot(error, _SMOOTHING * logs.std())
     pulls = (wanted[:, None] - centres) / width
-    return _T_PEAK / width * ((1 + pulls**2 / _FREEDOM) ** (-(_FREEDOM + 1) / 2)).mean(axis=1)
+    odds = stops.odds(list(map(candidate, candidates)), logs, error) if stops else 1.0
+    return (
+        odds * _T_PEAK / width * ((1 + pulls**2 / _FREEDOM) ** (-(_FREEDOM + 1) / 2)).mean(axis=1)
+    )
 
 
 def _claim(names: Sequence[str]) -> str:
@@ -67,15 +75,21 @@ def _claim(names: Sequence[str]) -> str:
     return _GROUP_NAMES[groups.pop()] if len(groups) == 1 else UNDETERMINED
 
 
-def mass_length(logs: np.ndarray, error: float, candidates: Sequence[str]) -> tuple[float, float]:
+def mass_length(
+    logs: np.ndarray, error: float, candidates: Sequence[str], stops: Stops | None = None
+) -> tuple[float, float]:
     """The radiation length in g/cm², which turns 1/X0 into density; and its relative error.
 
-    It differs little between materials that could be mistaken for each other.
+    It differs little between materials that could be mistaken for each other. Where `stops`
+    measure it, matter that is none of them has its share too.
     """
     names = list(dict.fromkeys([*candidates, *COMMON_MATERIALS]))
     values = np.log(
         [candidate(name).radiation_length * candidate(name).density / 10 for name in names]
     )
-    weights = _evidence(logs, error, names)
+    weights = _evidence(logs, error, names, stops) * (1 - _OTHER) / len(names)
+    if stops and stops.resolves(logs, error):
+        values = np.r_[values, np.log(mass_lengths(logs))]
+        weights = np.r_[weights, stops.posterior(logs, error) * _OTHER / _RANGE]
     mean = np.average(values, weights=weights)
     return float(np.exp(mean)), float(np.average((values - mean) ** 2, weights=weights) ** 0.5)

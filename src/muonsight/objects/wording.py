@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.objects.findings import COMPOUND, Matter, Region
+from muonsight.objects.findings import COMPOUND, Matter, Region, upward
 from muonsight.objects.inventory import Inventory
 from muonsight.objects.remarks import allowances, check_table, limits, site_table, warnings
 from muonsight.physics.constants import MM3_PER_CM3
@@ -52,8 +52,21 @@ def _object(region: Region, matter: Matter, volume: Volume) -> dict[str, Any]:
         "probabilities": matter.naming.probabilities,
         "alike": matter.naming.alike,
         "claim": matter.naming.claim,
+        **_makeup(matter),
         "summary": _summary(region, matter, volume),
     }
+
+
+def _makeup(matter: Matter) -> dict[str, Any]:
+    """Only where muons were counted as lost."""
+    if not (stops := matter.stops):
+        return {}
+    keys = "density", "density_error", "effective_z", "effective_z_error"
+    table: dict[str, Any] = dict.fromkeys(keys)
+    if makeup := matter.makeup:
+        error = makeup.density * upward(makeup.density_spread)
+        table = dict(zip(keys, makeup._replace(density_spread=error), strict=True))
+    return table | {"muons_aimed": stops.aimed, "muons_lost": stops.lost}
 
 
 def _summary(region: Region, matter: Matter, volume: Volume) -> str:
@@ -62,6 +75,10 @@ def _summary(region: Region, matter: Matter, volume: Volume) -> str:
     length = with_error(matter.radiation_length, matter.radiation_length_error)
     walls = f", with walls {matter.wall:.2g} mm thick" if matter.wall else ""
     text = f"{claim}{mass}: {_outline(region)}{walls}; radiation length {length} mm."
+    if matter.makeup:
+        found = _makeup(matter)
+        density, z = (with_error(found[k], found[f"{k}_error"]) for k in ("density", "effective_z"))
+        text += f" Density {density} g/cm³, and effective Z {z}."
     reach = abs(region.center - volume.center) + region.size / 2
     if region.endless:
         return text + " It goes on beyond the planes' edges, so its width is not measured."
@@ -90,4 +107,5 @@ def _remarks(inventory: Inventory) -> list[str]:
         f"Matter outside the volume is allowed for: {_outline(each)}."
         for each in inventory.findings.outside
     ]
-    return warnings(inventory) + outside + allowances(inventory) + limits(inventory)
+    allowed = [*outside, *allowances(inventory), *inventory.findings.remarks]
+    return warnings(inventory) + allowed + limits(inventory)

@@ -50,3 +50,8 @@ def surviving(energy: f32, faded: f32, loss: f32) -> tuple[f32, f32]:
     """
     slid = energy / (energy + loss)
     return exp(-faded) * slid, slid - f32(1)
+
+
+def absorbed(lengths: np.ndarray, losses: np.ndarray) -> np.ndarray:
+    """The share that is not `surviving`, as (path, each of `ENERGIES`)."""
+    return 1 - np.exp(-FADING * lengths)[:, None] * ENERGIES / (ENERGIES + losses[:, None])

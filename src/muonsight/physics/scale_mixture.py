@@ -65,7 +65,7 @@ def exact_mixture() -> Mixture:
         np.tile(scales, (count, 1, 1)),
         np.zeros((count, len(scales)), f32),
         np.zeros(NODES, f32),
-        _electron_odds(gauge, muons, upright),
+        electron_odds(gauge, muons, upright),
         np.ones((len(scales), 1, 1), f32),
         True,
     )
@@ -121,7 +121,7 @@ class Scales:
             np.ascontiguousarray(_slice_means(shares, logs).swapaxes(0, 1)),
             np.ascontiguousarray(sunk.sum(axis=-1).T),
             (by_node - 1).astype(f32),
-            _electron_odds(gauge, muons, cos),
+            electron_odds(gauge, muons, cos),
             frequencies,
             False,
         )
@@ -140,7 +140,7 @@ def _histograms(octaves: np.ndarray) -> np.ndarray:
     return out
 
 
-def _electron_odds(gauge: Gauge, muons: np.ndarray, cos_zeniths: np.ndarray) -> np.ndarray:
+def electron_odds(gauge: Gauge, muons: np.ndarray, cos_zeniths: np.ndarray) -> np.ndarray:
     """`muons` is the chance that a muon is of each class: (class, zenith)."""
     energies, shares = electrons.spectrum()
     chances = gauge.chances(Flight.free(energies, ELECTRON_MASS), cos_zeniths)[0] @ shares
