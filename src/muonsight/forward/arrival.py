@@ -13,6 +13,7 @@ from numpy import float32 as f32
 
 from muonsight.forward.acceptance import acceptance
 from muonsight.forward.burdens import BRAKING, LEVERAGE, POWER, aim_errors, rates, secants
+from muonsight.forward.few_electrons import few_electrons
 from muonsight.physics import electrons
 from muonsight.physics.constants import MUON_MASS
 from muonsight.physics.gauges import Bins, Flight
@@ -75,10 +76,16 @@ class Arrival:
 
     @classmethod
     def of(
-        cls, run: Run, scene: Scene, electrons: float, edges: tuple[float, ...] = FINE_EDGES
+        cls,
+        run: Run,
+        first: Tracks,
+        scene: Scene,
+        electrons: float,
+        edges: tuple[float, ...] = FINE_EDGES,
     ) -> "Arrival":
-        """With the efficiency that the run's hits show. `scene` has the site as it was fitted.
+        """With the efficiency that a run shows, and any electrons among its `first` tracks.
 
+        `scene` has the site as it was fitted, and `electrons` are those that that fit found.
         Momentum is used if the lost muons have it too, and no more finely than `edges` part it.
         """
         lower = scene.sides[OUT]
@@ -88,6 +95,8 @@ class Arrival:
             edges = ()
         elif run.momentum == "bins" and edges:
             edges = scene.detector.momentum_edges
+        if not electrons and edges != FINE_EDGES:  # with those, a slow electron passes for a muon
+            electrons = few_electrons(scene, first)
         return cls(scene, edges, tuple(efficiency.tolist()), electrons)
 
     def heeds(self, tracks: Tracks) -> np.ndarray:

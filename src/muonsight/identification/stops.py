@@ -42,15 +42,16 @@ class StopModel:
         if np.all(tracks.arrived):
             log.info(f"{run.label}: no muon is lost, so the verdict rests on scattering alone.")
             return None
-        rig = scene.model_copy(update={"detector": run.scene.detector})
+        others = [s for s in whole.objects if not s.known and s.name != specimen.name]
+        solids, electrons = (*others, *scene.objects), max(run.electrons, scene.source.electrons)
+        rig = scene.model_copy(update={"objects": solids})
         edges = {"none": (), "bins": momentum.edges, "exact": FINE_EDGES}[momentum.measured]
-        arrival = Arrival.of(run, rig, max(run.electrons, scene.source.electrons), edges)
+        arrival = Arrival.of(run, tracks, rig, electrons, edges)
         matter = np.array(
             [[rates(s.matter if s.known else own) for s in scene.objects] for own in matters]
         )
-        others = [s for s in whole.objects if not s.known and s.name != specimen.name]
-        solids, densest = [*others, *scene.objects], [rates(material("U"))] * len(others)
-        heaviest, unknown = [*densest, *matter.max(axis=0)], np.array([not s.known for s in solids])
+        heaviest = [*[rates(material("U"))] * len(others), *matter.max(axis=0)]
+        unknown = np.array([not solid.known for solid in solids])
         background = Background.of(arrival, tracks, solids, np.array(heaviest), unknown)
         few = specimen.crossing(tracks)[:_SAMPLE]
         slopes = [leanings(arrival, few, _burdens(few, specimen, own)) for own in matter]

@@ -94,11 +94,9 @@ class _Scan:
         self.unknown = self.parts.sum(axis=0) > 0
         self.matter = np.array([rates(solid.matter) for solid in self.solids])
         self.heaviest = self.matter * np.where(self.unknown, _HEAVIEST, 1)[:, None]
-        rig = scene.model_copy(update={"detector": site.scene.detector})
-        self.arrival, self.first = (
-            Arrival.of(run, rig, site.electrons),
-            self.run.sample(WITNESS_ROWS),
-        )
+        self.first = self.run.sample(WITNESS_ROWS)
+        rig = scene.model_copy(update={"detector": site.scene.detector, "objects": self.solids})
+        self.arrival = Arrival.of(run, self.first, rig, site.electrons)
 
     @property
     def loses_any(self) -> bool:
@@ -190,8 +188,11 @@ def _remarks(findings: Findings, arrival: Arrival, background: Background) -> tu
     remarks, blind = [], not arrival.edges
     if unmeasured := [region.name for region, matter in findings.objects if not matter.makeup]:
         cause = "Too few stop, or too many are lost in other ways."
-        if arrival.electrons and blind:
-            cause = "The electrons die in matter too, and hide them. Lead above would stop those."
+        if arrival.electrons:
+            cause = (
+                f"There are {arrival.electrons:.2g} electrons for each muon, and they die in "
+                "matter too. Lead above the rig would keep them out."
+            )
         remarks.append(
             f"The muons that stop do not give the density of {', '.join(unmeasured)}. {cause}"
         )
