@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from shapes import INSIDE, outlines
 
 from muonsight.forward import solids
 from muonsight.forward.routes import ROUTES
@@ -46,6 +47,8 @@ def overlapping(random):
 def inside(body, points):
     local = (points - body.center) @ Rotation.from_euler("xyz", body.rotation, True).as_matrix()
     half = body.half_size
+    if body.name:
+        return INSIDE[body.name](local)
     if body.shape == "box":
         return (abs(local) < half).all(-1)
     if body.shape == "sphere":
@@ -82,6 +85,30 @@ def test_sums_match_small_steps(seed):
         SUM_FIELDS, stepped(routes[0], bodies, matter, slice(40)), strict=True
     ):
         assert sums[name][:40] == pytest.approx(expected, abs=2e-3 * abs(expected).max())
+
+
+@pytest.mark.parametrize("name", INSIDE)
+def test_sums_through_forms_match_small_steps_and_their_slopes(name, tmp_path):
+    random = np.random.default_rng(len(name))
+    routes, bodies, matter = random_case(random)
+    shapes = outlines(tmp_path)
+    for place, each, center in ((1, name, (0, 5, -10)), (3, "pipes", (10, 0, 20))):
+        rotation = tuple(random.uniform(0, 90, 3))
+        bodies[place] = Solid(
+            name=each, material="Fe", center=center, rotation=rotation, **shapes[each]
+        )
+    del bodies[2]
+    matter, lanes = matter[:3], slice(30)
+    for _ in range(2):  # the second time from what was kept
+        sums, traced = solids.trace(routes, solids.solids_of(bodies, matter, (0, 0, 0), GAP))
+    for field, expected in zip(SUM_FIELDS, stepped(routes[0], bodies, matter, lanes), strict=True):
+        assert sums[field][0, 0, lanes] == pytest.approx(expected, abs=3e-3 * abs(expected).max())
+
+    weights = np.zeros((1, 1), SUMS)
+    weights["zeroth"] = 1
+    lengths = solids.back(traced, weights, np.arange(3))[0, :, solids.POWER]
+    assert lengths[1].sum() > 100
+    assert matter[:, 0] @ lengths == pytest.approx(sums["zeroth"][0, 0], abs=1e-3)
 
 
 def test_faces_that_coincide_leave_the_later_solid():

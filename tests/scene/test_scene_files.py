@@ -14,7 +14,7 @@ LEAD = box("Pb", [50, 50, 50], name="sample")
             r"\[detector\]: unknown key 'resolutoin'. Did you mean 'resolution'",
         ),
         (rig(LEAD | {"material": "tungstn"}), r"'sample'.*Did you mean 'tungsten'"),
-        (rig(LEAD | {"shape": "cube"}), "`shape` should be 'box', 'cylinder' or 'sphere'"),
+        (rig(LEAD | {"shape": "cube"}), "`shape` should be 'box', 'cylinder', 'sphere', 'tube'"),
         (rig(LEAD | {"shape": "sphere"}), "a sphere takes `radius`"),
         (rig(LEAD | {"size": [1, 2]}), "`size` has too few numbers"),
         (rig(LEAD | {"size": [1, 2, -3]}), "`size` should be greater than 0"),

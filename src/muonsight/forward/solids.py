@@ -2,7 +2,7 @@
 
 Each sum is an integral of a step function, and so a sum over its steps. Where a route enters or
 leaves a solid that no later one covers, the step is from the matter beneath to the solid's own.
-That needs no sorting, and so vectorises.
+That needs no sorting, and so vectorises. A form is taken as several solids, one for each span.
 """
 
 from collections.abc import Sequence
@@ -13,19 +13,33 @@ from numpy import float32 as f32
 
 from muonsight.forward.routes import leg, leg_at, place_at
 from muonsight.forward.shifts import CENTRAL
+from muonsight.forward.spans import BOTTOM, TOP, spans_of
 from muonsight.forward.sums import SUMS, Powers, add_matter, matter_slopes
 from muonsight.geometry import packed, shapes
+from muonsight.geometry.forms.form import Form
 from muonsight.geometry.packed import AIR, AXES, CENTER, HALF, HIGH, LOW, SHAPE
 from muonsight.geometry.spans import FAR, Vector, dot
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
 
 # What `back` gives for each solid: slopes in a move along, a turn about and ln(size) along each of
-# its own axes, and in its power and its energy loss.
+# its own axes, and in its power and its energy loss. Of a form it gives only those last two.
 MOVE, TURN, STRETCH, POWER, LOSS, SLOPES = 0, 3, 6, 9, 10, 11
 ROW = HIGH + 3
-_TOP, _BOTTOM = 0, 1
+_AT_ONCE = 64  # blocks whose spans through forms are held together
 _SCRATCH = np.dtype(block_type(["sign", "power", "loss", "beneath", "pull"]).descr)
+
+
+class _Layers(NamedTuple):
+    """What the kernels need of `Solids`."""
+
+    rows: np.ndarray
+    matter: np.ndarray
+    starts: np.ndarray
+    neighbours: np.ndarray
+    ceiling: f32
+    floor: f32
+    firsts: np.ndarray  # of each solid's stretch of the spans
 
 
 class Solids(NamedTuple):
@@ -37,6 +51,7 @@ class Solids(NamedTuple):
     neighbours: np.ndarray  # the solids that a route could be in at the same time, in rising order
     ceiling: f32  # routes begin and end at these heights
     floor: f32
+    forms: dict[int, Form]  # of the solids that have one
 
 
 def solids_of(
@@ -50,17 +65,36 @@ def solids_of(
     for field in (CENTER, LOW, HIGH):
         rows[:, field : field + 3] -= origin
     return solids_from_rows(
-        rows, np.reshape(matter, (-1, 2)), (gap[0] - origin[2], gap[1] - origin[2])
+        rows,
+        np.reshape(matter, (-1, 2)),
+        (gap[0] - origin[2], gap[1] - origin[2]),
+        [solid.form for solid in solids],
     )
 
 
-def solids_from_rows(rows: np.ndarray, matter: np.ndarray, gap: tuple[float, float]) -> Solids:
+def solids_from_rows(
+    rows: np.ndarray,
+    matter: np.ndarray,
+    gap: tuple[float, float],
+    forms: Sequence[Form | None] = (),
+) -> Solids:
+    """`forms` has an entry for each row, unless all are convex."""
+    own = {solid: form for solid, form in enumerate(forms) if form}
+    assert len(own) == np.count_nonzero(rows[:, SHAPE] == shapes.FORM)
     # A bent route can leave a solid's side and come back, and counts as inside all the while.
     stray = (rows[:, HIGH + 2] - rows[:, LOW + 2])[:, None] * [0.5, 0.5, 0] + 1e-2
     apart = ((rows[:, LOW:HIGH] - stray)[:, None] > rows[:, HIGH:] + stray).any(axis=2)
     owner, neighbours = np.nonzero(~(apart | apart.T | np.eye(len(rows), dtype=bool)))
     starts = np.searchsorted(owner, np.arange(len(rows) + 1))
-    return Solids(rows.astype(f32), matter.astype(f32), starts, neighbours.copy(), *map(f32, gap))
+    return Solids(
+        rows.astype(f32),
+        matter.astype(f32),
+        starts,
+        neighbours.copy(),
+        f32(gap[0]),
+        f32(gap[1]),
+        own,
+    )
 
 
 @inline
@@ -151,20 +185,21 @@ def _cut_leg(
         upper, lower = routes.upper[i], routes.lower[i]
         top = min(middle - enter, FAR if number == 0 else upper if number == 1 else lower)
         bottom = max(middle - leave, upper if number == 0 else lower if number == 1 else -FAR)
-        ends[_TOP, i] = max(ends[_TOP, i], top if top > bottom else -FAR)
-        ends[_BOTTOM, i] = min(ends[_BOTTOM, i], bottom if top > bottom else FAR)
+        ends[TOP, i] = max(ends[TOP, i], top if top > bottom else -FAR)
+        ends[BOTTOM, i] = min(ends[BOTTOM, i], bottom if top > bottom else FAR)
 
 
 @kernel
 def _cut(
-    routes: Block, solids: Solids, present: np.ndarray, shift: np.ndarray, ends: np.ndarray
+    routes: Block, solids: _Layers, present: np.ndarray, shift: np.ndarray, ends: np.ndarray
 ) -> None:
-    """The heights at which each route first enters and last leaves each solid."""
+    """The heights at which each route first enters and last leaves each convex solid."""
     for solid in range(len(present)):
-        if present[solid]:
-            row, own = solids.rows[solid], ends[solid]
+        row = solids.rows[solid]
+        if present[solid] and row[SHAPE] != shapes.FORM:
+            own = ends[solids.firsts[solid]]
             for i in range(LANES):
-                own[_TOP, i], own[_BOTTOM, i] = -FAR, FAR
+                own[TOP, i], own[BOTTOM, i] = -FAR, FAR
             for number in range(3):
                 # With the shape a constant, each loop is compiled without the others' branches.
                 if row[SHAPE] == shapes.BOX:
@@ -174,37 +209,52 @@ def _cut(
                 else:
                     _cut_leg(shapes.SPHERE, routes, row, number, shift, own)
             for i in range(LANES):
-                own[_TOP, i] = min(own[_TOP, i], solids.ceiling)
-                own[_BOTTOM, i] = max(own[_BOTTOM, i], solids.floor)
+                own[TOP, i] = min(own[TOP, i], solids.ceiling)
+                own[BOTTOM, i] = max(own[BOTTOM, i], solids.floor)
+
+
+@inline
+def _spans(solids: _Layers, present: np.ndarray, solid: int) -> tuple[int, int]:
+    """The range of its places in `ends`, which is empty if no route of the block comes near."""
+    first = solids.firsts[solid]
+    return first, solids.firsts[solid + 1] if present[solid] else first
 
 
 @inline
 def _find_steps(
-    solids: Solids, present: np.ndarray, ends: np.ndarray, solid: int, end: int, work: Block
+    solids: _Layers,
+    present: np.ndarray,
+    ends: np.ndarray,
+    solid: int,
+    span: int,
+    end: int,
+    work: Block,
 ) -> None:
-    """At one end of a solid: the sign of its step, or 0 if it has none, and the step's size.
+    """At one end of a solid's span: the sign of its step, or 0 if it has none, and its size.
 
     Where two ends coincide, the later solid counts as the longer.
     """
     own_power, own_loss = solids.matter[solid, 0], solids.matter[solid, 1]
     for i in range(LANES):
-        crossed = ends[solid, _TOP, i] > ends[solid, _BOTTOM, i]
+        crossed = ends[span, TOP, i] > ends[span, BOTTOM, i]
         work.sign[i] = f32(1 - 2 * end) if crossed else f32(0)
         work.power[i], work.loss[i], work.beneath[i] = own_power, own_loss, AIR
-    heights = ends[solid, end]
+    heights = ends[span, end]
     for other in solids.neighbours[solids.starts[solid] : solids.starts[solid + 1]]:
-        tops, bottoms = ends[other, _TOP], ends[other, _BOTTOM]
-        if present[other] and other > solid:
-            for i in range(LANES):
-                covered = (bottoms[i] <= heights[i]) & (heights[i] <= tops[i])
-                work.sign[i] = f32(0) if covered else work.sign[i]
-        elif present[other]:
-            power, loss = own_power - solids.matter[other, 0], own_loss - solids.matter[other, 1]
+        power, loss = own_power - solids.matter[other, 0], own_loss - solids.matter[other, 1]
+        first, stop = _spans(solids, present, other)
+        for theirs in range(first, stop):
+            tops, bottoms = ends[theirs, TOP], ends[theirs, BOTTOM]
+            if other > solid:
+                for i in range(LANES):
+                    covered = (bottoms[i] <= heights[i]) & (heights[i] <= tops[i])
+                    work.sign[i] = f32(0) if covered else work.sign[i]
+                continue
             for i in range(LANES):
                 above_top, above_bottom = heights[i] - tops[i], heights[i] - bottoms[i]
                 within = (
                     (above_top < 0) & (above_bottom >= 0)
-                    if end == _TOP
+                    if end == TOP
                     else (above_top <= 0) & (above_bottom > 0)
                 )
                 work.power[i] = power if within else work.power[i]
@@ -222,7 +272,7 @@ def _integrals(height: f32, sign: f32) -> Powers:
 @kernel
 def _forward(
     routes: np.ndarray,
-    solids: Solids,
+    solids: _Layers,
     present: np.ndarray,
     shifts: np.ndarray,
     ends: np.ndarray,
@@ -235,9 +285,10 @@ def _forward(
             sums, cuts = out[block, shift], ends[block % len(ends), shift]
             _cut(routes[block], solids, present[block], shifts[shift], cuts)
             for solid in range(len(solids.rows)):
-                for end in range(2 if present[block, solid] else 0):
-                    _find_steps(solids, present[block], cuts, solid, end, work)
-                    heights = cuts[solid, end]
+                first, stop = _spans(solids, present[block], solid)
+                for face in range(2 * first, 2 * stop):
+                    _find_steps(solids, present[block], cuts, solid, face // 2, face % 2, work)
+                    heights = cuts[face // 2, face % 2]
                     for i in range(LANES):
                         powers = _integrals(heights[i], work.sign[i])
                         add_matter(sums, i, work.power[i], work.loss[i], powers)
@@ -247,10 +298,10 @@ class Traced(NamedTuple):
     """What `back` needs of a `trace`."""
 
     routes: np.ndarray
-    solids: Solids
+    solids: _Layers
     present: np.ndarray  # (block, solid)
     shifts: np.ndarray
-    ends: np.ndarray  # (block, shift, solid, top or bottom, lane)
+    ends: np.ndarray  # (block, shift, span, top or bottom, lane)
 
 
 def trace(
@@ -261,16 +312,25 @@ def trace(
 ) -> tuple[np.ndarray, Traced]:
     """`SUMS` as (block, shift). `shifts` move the routes in x and y, in units of their `blur`."""
     present = np.ascontiguousarray(near(routes, solids.rows).any(axis=2).T)
-    ends = np.empty((len(routes) if keep else 1, len(shifts), len(solids.rows), 2, LANES), f32)
+    gap, counts = (solids.ceiling, solids.floor), np.ones(len(solids.rows), int)
+    spans = {
+        n: spans_of(routes, solids.rows[n], form, shifts, gap) for n, form in solids.forms.items()
+    }
+    counts[list(spans)] = [each.shape[2] for each in spans.values()]
+    firsts = np.concatenate([[0], counts.cumsum()])
+    ends = np.empty((len(routes) if keep or spans else 1, len(shifts), firsts[-1], 2, LANES), f32)
+    for solid, own in spans.items():
+        ends[:, :, firsts[solid] : firsts[solid + 1]] = own
     sums = np.zeros((len(routes), len(shifts)), SUMS)
-    traced = Traced(routes, solids, present, shifts, ends)
+    traced = Traced(routes, _Layers(*solids[:-1], firsts), present, shifts, ends)
     _forward(*traced, np.empty(1, _SCRATCH), sums)
     return sums, traced
 
 
 def forward(routes: np.ndarray, solids: Solids) -> np.ndarray:
     """The `SUMS` of each block of routes."""
-    return trace(routes, solids, keep=False)[0][:, 0]
+    parts = np.array_split(routes, 1 + len(routes) // _AT_ONCE if solids.forms else 1)
+    return np.concatenate([trace(part, solids, keep=False)[0][:, 0] for part in parts])
 
 
 @inline
@@ -319,7 +379,7 @@ def _add_face_slopes(
 @kernel
 def _back(
     routes: np.ndarray,
-    solids: Solids,
+    solids: _Layers,
     present: np.ndarray,
     shifts: np.ndarray,
     ends: np.ndarray,
@@ -333,9 +393,10 @@ def _back(
         for shift in range(len(shifts)):
             slopes, cuts, moved = judged[block, shift], ends[block, shift], shifts[shift]
             for solid in range(len(solids.rows)):
-                for end in range(2 if present[block, solid] else 0):
-                    _find_steps(solids, present[block], cuts, solid, end, work)
-                    heights, row = cuts[solid, end], solids.rows[solid]
+                first, stop = _spans(solids, present[block], solid)
+                for face in range(2 * first, 2 * stop):
+                    _find_steps(solids, present[block], cuts, solid, face // 2, face % 2, work)
+                    heights, row = cuts[face // 2, face % 2], solids.rows[solid]
                     for other in solids.neighbours[solids.starts[solid] : solids.starts[solid + 1]]:
                         if other < solid and slots[other] >= 0 and present[block, other]:
                             beneath = out[block, slots[other]].values
@@ -356,7 +417,7 @@ def _back(
                         _add_face_slopes(
                             shapes.CYLINDER, routes[block], row, moved, heights, work, own
                         )
-                    else:
+                    elif row[SHAPE] == shapes.SPHERE:
                         _add_face_slopes(
                             shapes.SPHERE, routes[block], row, moved, heights, work, own
                         )

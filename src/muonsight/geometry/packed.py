@@ -2,17 +2,19 @@
 
 A ray is a point and a direction, and distances along it are in units of that direction. A line is a
 falling ray: a point and two slopes, its gain in x and y per mm of *depth* below that point.
-Solids are packed, one a row, into an array that kernels can read.
+Solids are packed, one a row, into an array that kernels can read, and their forms beside it.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from muonsight.geometry.shapes import SHAPES, span
-from muonsight.geometry.spans import Span, Vector, per_unit, shared
+from muonsight.geometry.forms.form import Form
+from muonsight.geometry.forms.probe import next_face
+from muonsight.geometry.shapes import FORM, SHAPES, span
+from muonsight.geometry.spans import GRAZE, Span, Vector, face_of, per_unit, shared
 from muonsight.runtime.compiled import inline, kernel
 
 Line = tuple[float, float, float, float, float]  # x, y, z, slope in x, slope in y
@@ -20,13 +22,14 @@ Ray = tuple[Vector, Vector]
 
 SHAPE, CENTER, HALF, AXES, LOW, HIGH = 0, 1, 4, 7, 16, 19  # where each field starts in a row
 AIR = -1  # the owner of a point that lies in no solid
-GRAZE = 1e-6  # mm: a boundary this near counts as crossed
 _DOWN = (0.0, 0.0, -1.0)
 
 
 class Solid(Protocol):
     @property
     def shape(self) -> str: ...
+    @property
+    def form(self) -> Form | None: ...
     @property
     def center(self) -> Any: ...
     @property
@@ -46,10 +49,28 @@ class Volume(Protocol):
     def voxel(self) -> float: ...
 
 
+class Forms(NamedTuple):
+    tables: np.ndarray  # one after another, and each only once
+    starts: np.ndarray  # of each solid's
+
+
 def pack(solids: Sequence[Solid]) -> np.ndarray:
-    codes = {name: code for code, name in enumerate(SHAPES)}
-    rows = [(codes[s.shape], *s.center, *s.half_size, *s.axes.flat, *s.bounds.flat) for s in solids]
-    return np.array(rows, dtype=np.float64).reshape(len(solids), HIGH + 3)
+    codes = [FORM if s.form else list(SHAPES).index(s.shape) for s in solids]
+    rows = [(*s.center, *s.half_size, *s.axes.flat, *s.bounds.flat) for s in solids]
+    return np.c_[codes, np.reshape(rows, (len(solids), HIGH + 2))].astype(np.float64)
+
+
+def pack_forms(solids: Sequence[Solid]) -> Forms | None:
+    """None if there are none. Kernels are then compiled without the code for them."""
+    forms = [solid.form for solid in solids]
+    tables = {form: form.table for form in forms if form}
+    if not tables:
+        return None
+    starts = dict(zip(tables, np.cumsum([0, *map(len, tables.values())]), strict=False))
+    return Forms(
+        np.concatenate(list(tables.values())),
+        np.array([starts[form] if form else 0 for form in forms], np.int64),
+    )
 
 
 @inline
@@ -76,7 +97,7 @@ def seen_from(solid: np.ndarray, ray: Ray) -> Ray:
 
 @inline
 def ray_span(solid: np.ndarray, ray: Ray) -> Span:
-    """Where a ray enters and leaves a solid. On a miss the first is the larger."""
+    """Where a ray is inside a convex solid, or inside the box around a form."""
     start, rate = seen_from(solid, ray)
     return span(solid[SHAPE], start, rate, (solid[HALF], solid[HALF + 1], solid[HALF + 2]))
 
@@ -114,36 +135,45 @@ def shortlist(solids: np.ndarray, ray: Ray, margin: float, near: np.ndarray) -> 
 
 
 @inline
-def locate(solids: np.ndarray, near: np.ndarray, count: int, ray: Ray) -> tuple[int, float]:
+def locate(
+    solids: np.ndarray, forms: Forms | None, near: np.ndarray, count: int, ray: Ray
+) -> tuple[int, float]:
     """The solid that owns the ray's point, and the distance at which that may next change."""
     ahead = math.inf
     for slot in range(count - 1, -1, -1):  # a later solid replaces an earlier one
-        enter, leave = ray_span(solids[near[slot]], ray)
-        if leave > max(enter, GRAZE):
-            if enter <= GRAZE:
-                return near[slot], min(ahead, leave)
-            ahead = min(ahead, enter)
+        solid = near[slot]
+        inside, distance = face_of(ray_span(solids[solid], ray))
+        if forms is not None:  # noqa: SIM102  Numba drops the branch only if this stands alone
+            if solids[solid, SHAPE] == FORM and (inside or distance < ahead):
+                start, rate = seen_from(solids[solid], ray)
+                inside, distance = next_face(forms.tables[forms.starts[solid] :], start, rate)
+        ahead = min(ahead, distance)
+        if inside:
+            return solid, ahead
     return AIR, ahead
 
 
 @kernel
-def _find_owners(solids: np.ndarray, points: np.ndarray, near: np.ndarray, out: np.ndarray) -> None:
+def _find_owners(
+    solids: np.ndarray, forms: Forms | None, points: np.ndarray, near: np.ndarray, out: np.ndarray
+) -> None:
     for i in range(len(points)):
         ray = (points[i, 0], points[i, 1], points[i, 2]), _DOWN
-        out[i] = locate(solids, near, shortlist(solids, ray, GRAZE, near), ray)[0]
+        out[i] = locate(solids, forms, near, shortlist(solids, ray, GRAZE, near), ray)[0]
 
 
 def owners(solids: Sequence[Solid], points: np.ndarray) -> np.ndarray:
     """For points of shape (..., 3), the index of the solid that owns each, or `AIR`."""
     flat = np.ascontiguousarray(points, dtype=np.float64).reshape(-1, 3)
     out = np.empty(len(flat), np.int64)
-    _find_owners(pack(solids), flat, np.empty(len(solids), np.int64), out)
+    _find_owners(pack(solids), pack_forms(solids), flat, np.empty(len(solids), np.int64), out)
     return out.reshape(np.shape(points)[:-1])
 
 
 @kernel
 def _sum_columns(
     solids: np.ndarray,
+    forms: Forms | None,
     values: np.ndarray,
     corner: np.ndarray,
     voxel: float,
@@ -159,7 +189,7 @@ def _sum_columns(
             count = shortlist(solids, ((x, y, corner[2] + voxel * level), _DOWN), GRAZE, near)
             while level > 0 and count:
                 owner, depth = locate(
-                    solids, near, count, ((x, y, corner[2] + voxel * level), _DOWN)
+                    solids, forms, near, count, ((x, y, corner[2] + voxel * level), _DOWN)
                 )
                 below = max(level - depth / voxel, 0.0)
                 if owner != AIR:
@@ -179,6 +209,13 @@ def voxel_means(
     out, near = np.zeros(volume.shape), np.empty(len(solids), np.int64)
     if solids:
         _sum_columns(
-            pack(solids), values.astype(float), volume.bounds[0], volume.voxel, samples, near, out
+            pack(solids),
+            pack_forms(solids),
+            values.astype(float),
+            volume.bounds[0],
+            volume.voxel,
+            samples,
+            near,
+            out,
         )
     return out

@@ -1,4 +1,4 @@
-"""The shapes by name and, for kernels, by number. A new shape is a module and a line in each."""
+"""The convex shapes by name and, for kernels, by number. For the others, see `forms`."""
 
 from types import ModuleType
 
@@ -7,16 +7,16 @@ from muonsight.geometry.spans import Span, Vector
 from muonsight.runtime.compiled import inline
 
 SHAPES: dict[str, ModuleType] = {"box": box, "cylinder": cylinder, "sphere": sphere}
-BOX, CYLINDER, SPHERE = range(len(SHAPES))
+BOX, CYLINDER, SPHERE, FORM = range(len(SHAPES) + 1)  # of a form, `span` gives the box around it
 
 
 @inline
 def span(shape: int, start: Vector, rate: Vector, half: Vector) -> Span:
-    if shape == BOX:
-        return box.span(start, rate, half)
+    if shape == SPHERE:
+        return sphere.span(start, rate, half)
     if shape == CYLINDER:
         return cylinder.span(start, rate, half)
-    return sphere.span(start, rate, half)
+    return box.span(start, rate, half)
 
 
 @inline

@@ -13,6 +13,7 @@ from muonsight.runtime.compiled import inline
 Vector: TypeAlias = tuple[Any, Any, Any]
 Span: TypeAlias = tuple[Any, Any]
 FAR = f32(1e30)
+GRAZE = 1e-6  # mm: a boundary this near counts as crossed
 _TINY = f32(1e-20)  # stands for a rate of 0
 
 
@@ -54,3 +55,12 @@ def within(start: Vector, rate: Vector, radius: Any) -> Span:
 @inline
 def shared(a: Span, b: Span) -> Span:
     return max(a[0], b[0]), min(a[1], b[1])
+
+
+@inline
+def face_of(span: Span) -> tuple[bool, float]:
+    """Whether a ray starts within a span, and how far it is to the end that comes next."""
+    enter, leave = span
+    if not leave > max(enter, GRAZE):
+        return False, math.inf
+    return (True, leave) if enter <= GRAZE else (False, enter)

@@ -7,6 +7,8 @@ from functools import cache, cached_property
 import numpy as np
 
 from muonsight.geometry import packed
+from muonsight.geometry.forms import probe
+from muonsight.geometry.forms.form import Form
 from muonsight.geometry.shapes import SHAPES
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import Material
@@ -20,7 +22,10 @@ _SLIMMEST = 0.01  # mm, of what a wall leaves inside
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A box, cylinder or sphere. With `walls`, it has other matter within: its `fill`."""
+    """A box, cylinder or sphere. With `walls`, it has other matter within: its `fill`.
+
+    A known part may have a `form` instead. It can then be moved, but not stretched.
+    """
 
     shape: str
     center: np.ndarray
@@ -33,16 +38,18 @@ class Part:
     known: Material | None = None  # its place is then fixed, and its density nearly so
     body: int | None = None  # parts of one body share their density
     gain: float = np.inf  # in log-likelihood, for each muon that passes near it
+    form: Form | None = None
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        reach = SHAPES[self.shape].reach(self.half_size, self.axes)
+        form, axes = self.form, self.axes
+        reach = form.reach(axes) if form else SHAPES[self.shape].reach(self.half_size, axes)
         return np.array([self.center - reach, self.center + reach])
 
     @property
     def volume(self) -> float:
         """Of all within its outer surface."""
-        return float(SHAPES[self.shape].volume(self.half_size))
+        return self.form.volume if self.form else float(SHAPES[self.shape].volume(self.half_size))
 
     @property
     def wall(self) -> float:
@@ -73,12 +80,16 @@ class Part:
         return typical(self.density)
 
     def contains(self, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+        if self.form:
+            return probe.contains(self.form, (points - self.center) @ self.axes.T, margin)
         half = np.maximum(self.half_size + margin, _SLIMMEST)
         return SHAPES[self.shape].gauge((points - self.center) @ self.axes.T / half) < 1
 
     @cached_property
     def points(self) -> np.ndarray:
         """Spread evenly within its outer surface."""
+        if self.form:
+            return self.center + probe.points_within(self.form) @ self.axes
         return self.center + _unit_points(self.shape) * self.half_size @ self.axes
 
     def within(self, other: "Part") -> bool:
@@ -98,6 +109,8 @@ class Part:
     @cached_property
     def surface(self) -> np.ndarray:
         """Points on its outer surface."""
+        if self.form:
+            return self.center + probe.points_on(self.form) @ self.axes
         unit = _unit_points(self.shape)
         return (
             self.center
@@ -112,8 +125,7 @@ def typical(density: float) -> np.ndarray:
 
 @cache
 def _unit_points(shape: str) -> np.ndarray:
-    """Roberts's low-discrepancy sequence, in which no two points share a coordinate."""
-    cube = (np.arange(1, 2001)[:, None] * 1.2207440846 ** -np.arange(1.0, 4) + 0.5) % 1 * 2 - 1
+    cube = probe.even_points(2000)
     return cube[SHAPES[shape].gauge(cube) < 1]
 
 
@@ -166,6 +178,7 @@ def known_parts(scene: Scene) -> tuple[Part, ...]:
             MM_PER_M / solid.matter.radiation_length,
             known=solid.matter,
             body=-1 - materials.index(solid.matter),
+            form=solid.form,
         )
         for solid in scene.known_objects
     )

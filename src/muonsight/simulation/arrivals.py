@@ -61,8 +61,10 @@ def _windows(
     if detector.is_level:
         may_lie_on = [corners[:, 0, 2:] > 0, corners[:, 0, 2:] < 0]
     # A muon truly hits one plane before the volume, and nearly hits two on each side that it needs.
-    needs = [(may_lie_on[0], *_shadows(corners, zeniths, azimuths), 1)]
-    needs += [(side, low, high, 2) for side in may_lie_on[: 1 if detector.trigger == "top" else 2]]
+    sides = may_lie_on[: 1 if detector.trigger == "top" else 2]
+    needs = [(sides[0], *_shadows(corners, zeniths, azimuths), 1)]
+    needs += [(side, low, high, 2) for side in sides]
+    needs.append((np.any(sides, axis=0), low, high, 2 * len(sides)))
     lows = [np.sort(np.where(on, low, np.inf), axis=2)[:, :, n - 1] for on, low, _, n in needs]
     highs = [np.sort(np.where(on, high, -np.inf), axis=2)[:, :, -n] for on, _, high, n in needs]
     if through:

@@ -63,7 +63,7 @@ def _follow(
     while kinetic >= STOPPED:
         if _strays(ray, listed, faces):
             listed, near_count = ray, packed.shortlist(world.fields.T, ray, STRAY, scratch.near)
-        owner, length = packed.locate(world.solids, scratch.near, near_count, ray)
+        owner, length = packed.locate(world.solids, world.forms, scratch.near, near_count, ray)
         face, way = next_face(faces, ray, scratch.sides, STRAY)
         length = min(length, way)
         if length == math.inf:

@@ -13,14 +13,17 @@ from muonsight.scene.solids import Solid
 
 class Target(NamedTuple):
     solids: np.ndarray  # packed: one, or none
+    forms: packed.Forms | None
+    slots: np.ndarray  # for `locate`
     # A muon must be inside it at both these heights. If they are NaN, it may cross it anywhere.
     top: float
     bottom: float
 
 
 def target_of(solid: Solid | None, from_above: bool) -> Target:
-    faces = _faces(solid) if solid and from_above else (math.nan, math.nan)
-    return Target(packed.pack([solid] if solid else []), *faces)
+    solids = [solid] if solid else []
+    faces = _faces(solid) if solid and from_above and not solid.form else (math.nan, math.nan)
+    return Target(packed.pack(solids), packed.pack_forms(solids), np.zeros(1, np.int64), *faces)
 
 
 def _faces(solid: Solid) -> tuple[float, float]:
@@ -40,8 +43,8 @@ def _faces(solid: Solid) -> tuple[float, float]:
 def is_aimed_at(target: Target, ray: Ray) -> bool:
     if not len(target.solids):
         return True
-    enter, leave = packed.ray_span(target.solids[0], ray)
     if math.isnan(target.top):
-        return enter < leave
+        return packed.locate(target.solids, target.forms, target.slots, 1, ray)[1] < math.inf
+    enter, leave = packed.ray_span(target.solids[0], ray)
     height, fall = ray[0][2], -ray[1][2]
     return enter * fall <= height - target.top and leave * fall >= height - target.bottom

@@ -80,7 +80,9 @@ def _follow(
             if height < levels.highest and line[2] > levels.lowest:
                 if _strays(line, listed, levels.lowest):
                     listed, near_count = line, _list_solids(world, line, scratch)
-                owner, ahead = packed.locate(world.solids, scratch.near, near_count, ray_of(line))
+                owner, ahead = packed.locate(
+                    world.solids, world.forms, scratch.near, near_count, ray_of(line)
+                )
                 depth = min(depth, ahead)
             medium = AIR_MEDIUM if owner == AIR else world.solid_media[owner]
             if levels.in_plane[level] and world.plane_medium != AIR_MEDIUM:

@@ -22,6 +22,7 @@ class World(NamedTuple):
     plane_medium: int
     solids: np.ndarray
     fields: np.ndarray  # the same, transposed in memory, for a quick pass over all of them
+    forms: packed.Forms | None
     solid_media: np.ndarray
     drift: float
 
@@ -44,6 +45,7 @@ def build_world(scene: Scene, slabs: Sequence[Solid] = ()) -> World:
         numbers[scene.detector.matter],
         rows,
         rows.T.copy(),
+        packed.pack_forms(solids),
         np.array([numbers[matter] for matter in matters[2:]], np.int64),
         DRIFT,
     )
