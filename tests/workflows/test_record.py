@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import muonsight
-from muonsight.rig.run import Run
+from muonsight.rig.views import Views
 from muonsight.workflows.record import Request, data_table
 
 SCENE = {"detector": {"planes": [300, 200, -200, -300], "size": [500, 500], "resolution": 0.1}}
@@ -16,9 +16,9 @@ JUNE_FIRST = 1_717_243_200  # noon in 2024
 
 
 def recorded(hits, hours=None):
-    run = Run(hits, SCENE, quiet=True)
-    run.tracks()
-    table = data_table([run], hours)
+    views = Views(hits, SCENE)
+    views.main.tracks()
+    table = data_table(views, hours)
     return [table[key] for key in ("hours", "hours_from", "date", "date_from")]
 
 

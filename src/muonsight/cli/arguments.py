@@ -45,6 +45,16 @@ def add_background(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_poses(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--pose",
+        dest="poses",
+        action="append",
+        metavar="RX,RY,RZ[,DX,DY,DZ]",
+        help="once for each file: the contents' turn in degrees, then their move in mm",
+    )
+
+
 def add_scheduler(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="run on a Dask cluster, as in tls://HOST:8786"

@@ -9,6 +9,7 @@ from muonsight.cli.arguments import (
     add_background,
     add_hits,
     add_output,
+    add_poses,
     add_scheduler,
     command,
 )
@@ -23,6 +24,7 @@ def image(options: Namespace) -> None:
         options.scene,
         method=options.method,
         background=options.background,
+        poses=options.poses,
         max_angle=options.max_angle,
         smoothing=options.smoothing,
         threshold=options.threshold,
@@ -53,6 +55,7 @@ def register(commands: Commands) -> None:
         "--method", default="map", help="map (the default), mlsd, mutea, poca, asr or bca"
     )
     add_background(parser)
+    add_poses(parser)
     parser.add_argument("--max-angle", type=float, help="the large-angle filter, in radians")
     parser.add_argument("--smoothing", type=float, help="a Gaussian's sigma, in voxels")
     parser.add_argument("--threshold", type=float, help="zero what is below this share of the peak")

@@ -108,10 +108,11 @@ class Site:
     @cached_property
     def rig(self) -> Rig:
         scene, (volume, detector) = self.stated, (self.stated.region, self.stated.detector)
-        last = min(detector.planes)
+        corners = scene.last_plane.corners[::2]
+        last = corners[0, 2]
         numbers = (
             last - volume.center[2],
-            *(detector.bounds - volume.center[:2]).ravel(),
+            *(corners[:, :2] - volume.center[:2]).ravel(),
             volume.size[2],
             sum(_spread(slab, last) for slab in scene.slabs(OUT)),
             self.strays,

@@ -78,10 +78,10 @@ def view_of(run: Run, rig: Rig, most: int | None = None) -> View:
     read = partial(_read_blocks, run, most)
     if run.cluster:
         remote = ClusterBlocks(run.cluster, read)
-        (count,) = remote.apply(_muons_in, np.array([len(remote.bends) - 1])).answers
+        (count,) = remote.apply(muons_in, np.array([len(remote.bends) - 1])).answers
         return ClusterView(remote.bends, LANES * (len(remote.bends) - 1) + count, rig, remote)
     blocks = _joined(read(), (row_count(run.layouts) or 0) // LANES + 1)
-    return View(blocks, _muons_in(blocks), rig)
+    return View(blocks, muons_in(blocks), rig)
 
 
 def slant_of(blocks: np.ndarray) -> float:
@@ -102,7 +102,7 @@ def _joined(parts: Iterator[np.ndarray], expected: int) -> np.ndarray:
     return blocks
 
 
-def _muons_in(blocks: np.ndarray) -> int:
+def muons_in(blocks: np.ndarray) -> int:
     return LANES * len(blocks) - int(np.count_nonzero(blocks["x"][-1] == NOWHERE))
 
 
@@ -161,14 +161,20 @@ def _in_volume(scene: Scene, known: solids.Solids, tracks: Tracks) -> Columns:
 
 def _with_background(scene: Scene, known: solids.Solids, tracks: Tracks) -> Columns:
     columns = muon_columns(scene, tracks)
-    muons, fixed = to_blocks(columns), None
+    put_behind(muons := to_blocks(columns), scene, known)
+    return columns | {name: muons[name].ravel()[: len(tracks)] for name in BACKGROUND_FIELDS}
+
+
+def put_behind(blocks: np.ndarray, scene: Scene, known: solids.Solids) -> None:
+    """Make the empty rig and some solids the muons' background."""
+    fixed = None
     if len(known.rows):
         heights = known.rows[:, LOW + 2].min(), known.rows[:, HIGH + 2].max()
         bottom, top = np.clip(heights, known.floor, known.ceiling)
-        muons["middle"], muons["width"] = (top + bottom) / 2, max(top - bottom, 1.0)
-        fixed = solids.forward(curve_routes(muons), known)
-    set_background(muons, scene, fixed)
-    return columns | {name: muons[name].ravel()[: len(tracks)] for name in BACKGROUND_FIELDS}
+        bent = blocks.copy()
+        bent["middle"], bent["width"] = (top + bottom) / 2, max(top - bottom, 1.0)
+        fixed = solids.forward(curve_routes(bent), known)
+    set_background(blocks, scene, fixed)
 
 
 def misses_volume(run: Run) -> InputError:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -37,6 +38,8 @@ def input_files(hits: HitsLike) -> list[Path]:
         return [Path(hits)]
     if not isinstance(hits, Sequence):
         return []
+    if hits and not any(isinstance(each, str | os.PathLike | Sequence | Real) for each in hits):
+        return []  # a table in memory for each pose
     if not hits or not all(isinstance(file, str | os.PathLike) for file in hits):
         raise InputError(NOT_HITS)
     return [Path(file) for file in hits]
@@ -71,7 +74,7 @@ def find_layouts(hits: HitsLike, scene: Scene) -> list[Layout]:
     seen: dict[bytes, str] = {}
 
     def look(table: Any) -> Layout:
-        contents, head = examine(table, scene.hits, len(scene.detector.planes))
+        contents, head = examine(table, scene.hits, scene.detector.count, scene.detector.is_level)
         if (mark := head.fingerprint) in seen:
             raise InputError(
                 f"{seen[mark]} and {contents.source.label} begin with the same hits. Muons that "

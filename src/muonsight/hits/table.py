@@ -68,6 +68,8 @@ class Hits:
     crowd: Crowd | None = None
     unread: Tally = field(default_factory=Tally)  # what was lost in reading this batch
     slopes: np.ndarray | None = None  # like `positions`, from planes that give directions
+    # As `Tracks.errors` for a resolution of 1 mm, where those were fitted to hits at any angle.
+    unit_errors: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -87,6 +89,7 @@ class Hits:
             None if self.momentum_bin is None else self.momentum_bin[muons],
             crowd,
             slopes=None if self.slopes is None else self.slopes.take(muons, axis=-1),
+            unit_errors=None if self.unit_errors is None else self.unit_errors.take(muons, axis=-1),
         )
 
     @staticmethod

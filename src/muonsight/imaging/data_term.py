@@ -1,5 +1,6 @@
 """The muons' verdict on an image: its negative log-likelihood, and the gradient."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -23,11 +24,36 @@ class Gradient(NamedTuple):
     bends: np.ndarray  # where this image would bend the chosen paths
 
 
-class DataTerm:
-    """`chosen` lists blocks of the view, and `roots` is an image of √λ on the lattice.
+class Term(ABC):
+    """`chosen` lists blocks of muons, and `roots` is an image of √λ on the lattice.
 
     It never changes the muons. A fit that wants their paths to follow its image bends them itself.
     """
+
+    lattice: Lattice
+    team: Team
+
+    @abstractmethod
+    def gradient(
+        self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0, squared: bool = False
+    ) -> Gradient:
+        """The back projection is left to the caller, which can fuse it with its own work."""
+
+    def as_image(self, gradient: Gradient) -> np.ndarray:
+        out = np.zeros(self.lattice.shape, np.float32)
+        self.team.share(lambda layers: gradient.add(layers, out), len(out), LEAST_LAYERS)
+        return out
+
+    def full_gradient(self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0) -> np.ndarray:
+        return self.as_image(self.gradient(chosen, roots, lag))
+
+    def information(self, chosen: np.ndarray, roots: np.ndarray, lag: float) -> np.ndarray:
+        """Fisher's, on each cell's λ with all the others held."""
+        return self.as_image(self.gradient(chosen, roots, lag, squared=True))
+
+
+class DataTerm(Term):
+    """That of one view."""
 
     def __init__(self, view: View, lattice: Lattice, team: Team) -> None:
         self.view, self.lattice, self.team = view, lattice, team
@@ -51,19 +77,6 @@ class DataTerm:
     def gradient(
         self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0, squared: bool = False
     ) -> Gradient:
-        """The back projection is left to the caller, which can fuse it with its own work."""
         judged, bends = self.judge(chosen, roots, lag)
         add = partial(back, self.view.blocks, chosen, self.lattice, roots, judged, squared=squared)
         return Gradient(add, float(judged["lag"].sum(dtype=float)), bends)
-
-    def as_image(self, gradient: Gradient) -> np.ndarray:
-        out = np.zeros(self.lattice.shape, np.float32)
-        self.team.share(lambda layers: gradient.add(layers, out), len(out), LEAST_LAYERS)
-        return out
-
-    def full_gradient(self, chosen: np.ndarray, roots: np.ndarray, lag: float = 0.0) -> np.ndarray:
-        return self.as_image(self.gradient(chosen, roots, lag))
-
-    def information(self, chosen: np.ndarray, roots: np.ndarray, lag: float) -> np.ndarray:
-        """Fisher's, on each cell's λ with all the others held."""
-        return self.as_image(self.gradient(chosen, roots, lag, squared=True))

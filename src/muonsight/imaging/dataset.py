@@ -8,7 +8,7 @@ import xarray as xr
 from muonsight import __version__
 from muonsight.forward.view import misses_volume
 from muonsight.imaging.result import Reconstruction
-from muonsight.rig.run import Run
+from muonsight.rig.views import Views
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import PathLike
 
@@ -16,10 +16,10 @@ FORMAT_VERSION = 2  # format 1 stored its arrays as (x, y, z), and 2 stores them
 AXES = ("x", "y", "z")
 
 
-def as_dataset(result: Reconstruction, run: Run, method: str) -> xr.Dataset:
-    volume, reached = run.scene.region, result.muons > 0
+def as_dataset(result: Reconstruction, scan: Views, method: str) -> xr.Dataset:
+    volume, reached = scan.scene.region, result.muons > 0
     if not reached.any():
-        raise misses_volume(run)
+        raise misses_volume(scan.main)
 
     def measured(values: np.ndarray, name: str) -> tuple[object, ...]:
         attributes = {"long_name": name, "units": result.units}
@@ -38,12 +38,12 @@ def as_dataset(result: Reconstruction, run: Run, method: str) -> xr.Dataset:
             "format_version": FORMAT_VERSION,
             "muonsight_version": __version__,
             "method": method,
-            "hits": run.label,
-            "scene": run.scene.model_dump_json(by_alias=True, exclude_unset=True),
+            "hits": scan.label,
+            "scene": scan.scene.model_dump_json(by_alias=True, exclude_unset=True),
             "voxel": volume.voxel,
-            "rows_read": run.tally.rows,
-            "rows_used": run.tally.used,
-            "notes": " ".join([*run.notes, str(run.tally)]),
+            "rows_read": scan.tally.rows,
+            "rows_used": scan.tally.used,
+            "notes": " ".join([*scan.notes, str(scan.tally)]),
             **result.choices,
         },
     )

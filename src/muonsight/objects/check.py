@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from muonsight.forward.routes import straight_routes
 from muonsight.objects.contests import FINAL, Judge
 from muonsight.objects.parts import Model, Part
 from muonsight.objects.residuals import Excess
+from muonsight.objects.sample import Sample, carried
 from muonsight.physics.constants import MM_PER_M
 
 _REPLICAS = 4
@@ -31,29 +33,14 @@ class Check:
 
 def check_fit(judge: Judge, model: Model, left: Excess | None) -> Check:
     """`left` is the strongest excess that the search could do nothing with."""
-    sample = judge.around(model, model.found, _MUONS, whole=True)
-    sums, random = (
-        sample.sums(model, sample.solids_of(model), slice(None))[0],
-        np.random.default_rng(0),
+    sample, random = judge.around(model, model.found, _MUONS, whole=True), np.random.default_rng(0)
+    angles, masks = (
+        np.concatenate([find(view) for view in sample.views], axis=1)
+        for find in (partial(_angles, model, random), partial(_aimed, model))
     )
-    rig, every = sample.rig._replace(noise=np.float32(model.noise)), np.arange(len(sums))
-
-    def angles(blocks: np.ndarray) -> np.ndarray:
-        return np.sqrt(blocks["seen_0"].ravel()[: sample.count])
-
-    def replica() -> np.ndarray:
-        weights = sample.shifts.weights.astype(float)
-        shift = random.choice(len(weights), len(every), p=weights / weights.sum())
-        return angles(redrawn(sample.blocks, rig, model.lag, sums[every, shift], random))
-
-    seen, replicas = angles(sample.blocks), np.array([replica() for _ in range(_REPLICAS)])
-    noise = float(np.sqrt(model.noise * np.median(sample.blocks["noise_0"])))
-    # The muons are picked by their incoming tracks alone, as their replicas are.
-    routes, aimed = straight_routes(sample.blocks), {}
-    for part in model.found:
-        alone = sample.solids_of(Model((replace(part, walls=(), density=1.0),)))
-        aimed[part] = solids.forward(routes, alone)["zeroth"].ravel()[: sample.count] > 0
-    clear = ~np.any([np.zeros(sample.count, bool), *aimed.values()], axis=0)
+    seen, replicas, aimed = angles[0], angles[1:], dict(zip(model.found, masks, strict=True))
+    noise = float(np.sqrt(model.noise * np.median(sample.main.blocks["noise_0"])))
+    clear = ~masks.any(axis=0)
     beside = agreement(seen[clear], replicas[:, clear], noise)
     through = {
         part: found
@@ -76,14 +63,32 @@ def check_fit(judge: Judge, model: Model, left: Excess | None) -> Check:
     return Check(through, beside, None if touched is None else left, doubts, unfit)
 
 
+def _angles(model: Model, random: np.random.Generator, sample: Sample) -> np.ndarray:
+    """Those that were seen, and then those of each replica."""
+    sums = sample.sums(model, sample.solids_of(model), slice(None))[0]
+    rig, every = sample.rig._replace(noise=np.float32(model.noise)), np.arange(len(sums))
+    weights, scans = sample.shifts.weights.astype(float), [sample.blocks]
+    for _ in range(_REPLICAS):
+        shift = random.choice(len(weights), len(every), p=weights / weights.sum())
+        scans.append(redrawn(sample.blocks, rig, model.lag, sums[every, shift], random))
+    return np.sqrt([blocks["seen_0"].ravel()[: sample.count] for blocks in scans])
+
+
+def _aimed(model: Model, sample: Sample) -> np.ndarray:
+    """Through each part. The muons are picked by their incoming tracks alone, as replicas are."""
+    routes, aimed = straight_routes(sample.blocks), np.empty((len(model.found), sample.count), bool)
+    for part, mask in zip(model.found, aimed, strict=True):
+        alone = sample.solids_of(Model((replace(part, walls=(), density=1.0),)))
+        mask[:] = solids.forward(routes, alone)["zeroth"].ravel()[: sample.count] > 0
+    return aimed
+
+
 def _unexplained(excess: Excess, parts: Sequence[Part]) -> dict[Part, float] | None:
     """Its matter as a share of that of each part in its way. None if it does not count."""
-    low, high = excess.points.min(axis=0) - excess.cell, excess.points.max(axis=0) + excess.cell
-    touched = [
-        part
-        for part in parts
-        if part.density and (np.maximum(low - part.bounds[1], part.bounds[0] - high)[:2] < 0).all()
-    ]
+    patch = excess.motion.inverse(excess.points)
+    low, high = patch.min(axis=0) - excess.cell, patch.max(axis=0) + excess.cell
+    bounds = {part: carried(part, excess.motion.inverse).bounds for part in parts if part.density}
+    touched = [p for p, b in bounds.items() if (np.maximum(low - b[1], b[0] - high)[:2] < 0).all()]
     matter = abs(excess.lengths) * MM_PER_M * len(excess.points) * excess.cell**2
     amounts = {part: part.density * (part.volume - _inner(part)) for part in touched}
     if excess.significance < _UNEXPLAINED or matter < _NOTABLE * min(amounts.values(), default=0):

@@ -15,8 +15,7 @@ from muonsight.forward.site_fit import SITE_MUONS, SiteFit, fit_site
 from muonsight.objects.coordinates import Coordinates, free_numbers
 from muonsight.objects.fitting import Fit, fit
 from muonsight.objects.parts import Model, Part
-from muonsight.objects.sample import Sample
-from muonsight.tracking.curves import LANES
+from muonsight.objects.samples import Samples
 
 # Occam's factors, in nats: for a surface anywhere in the volume, and for each fitted number.
 _SURFACE_PRICE, _NUMBER_PRICE = 6.0, 2.0
@@ -77,22 +76,26 @@ class Outcome(NamedTuple):
 
 @dataclass
 class Judge:
-    muons: Sample  # all of them
-    site: Site
+    muons: Samples  # all of them
+    sites: list[Site]  # one for each view
     doubt: float  # see `Coordinates`
     spent: int = 0  # paths times steps, in all its fits
+
+    @property
+    def site(self) -> Site:
+        return self.sites[0]
 
     @cached_property
     def lots(self) -> np.ndarray:
         """One for each muon, so that the same are picked each time."""
-        return np.random.default_rng(0).random(len(self.muons.blocks) * LANES, np.float32)
+        return np.random.default_rng(0).random(self.muons.starts[-1], np.float32)
 
     def around(
         self, model: Model, parts: Collection[Part], effort: Effort, whole: bool = False
-    ) -> Sample:
+    ) -> Samples:
         """Muons near the parts, and with `whole`, some from everywhere."""
         groups = [(self.muons.passing(part, margin_of(part)), part.gain) for part in parts]
-        groups += [(np.arange(self.muons.count), 0.05)] * whole
+        groups += [(self.muons.numbers, 0.05)] if whole else []
         chosen = np.zeros(len(self.lots), bool)
         for numbers, gain in groups:
             wanted = np.clip(effort.gain / np.clip(gain, 1e-6, 1e3), effort.fewest, effort.most)
@@ -102,14 +105,14 @@ class Judge:
 
     def fit(
         self,
-        sample: Sample,
+        sample: Samples,
         model: Model,
         parts: Collection[Part],
         effort: Effort,
         whole: bool = False,
     ) -> Fit:
         free = Coordinates.of(model, parts, self.doubt, whole)
-        self.spent += sample.count * len(sample.shifts.weights) * effort.steps
+        self.spent += sample.count * len(effort.shifts.weights) * effort.steps
         return fit(sample, model, free, effort.steps, effort.tolerance)
 
     def settle(
@@ -130,20 +133,30 @@ class Judge:
                 break
         return model
 
-    def site_fit(self, model: Model) -> SiteFit:
-        numbers = np.flatnonzero(self.lots[: self.muons.count] * self.muons.count < SITE_MUONS)
-        sample = self.muons.picked(numbers, model, CENTRAL)
+    def site_fit(self, model: Model, number: int = 0) -> SiteFit:
+        """Of one view's site."""
+        view = self.muons.views[number]
+        numbers = np.flatnonzero(self.lots[: view.count] * view.count < SITE_MUONS)
+        sample = view.picked(numbers, model, CENTRAL)
         sums = sample.sums(model, sample.solids_of(model), slice(None))[0][:, 0].copy()
-        site = replace(self.site, noise=model.noise)
+        site = replace(self.sites[number], noise=model.noise)
         return fit_site(site, sample.blocks, sums, model.lag)
 
-    def refit_site(self, model: Model) -> Model:
-        self.site = self.site_fit(model).site
-        self.muons = replace(self.muons, rig=self.site.rig)
+    def refit_sites(self, model: Model) -> Model:
+        self.sites = [self.site_fit(model, number).site for number in range(len(self.sites))]
+        pairs = zip(self.muons.views, self.sites, strict=True)
+        self.muons = Samples(tuple(replace(view, rig=site.rig) for view, site in pairs))
         return replace(model, noise=self.site.noise)
 
-    def inflation(self, sample: Sample) -> float:
-        return 1 + sample.count / _TRUSTED_MUONS[sample.rig.mixture.exact]
+    def refine_poses(self, model: Model) -> bool:
+        """Whether any has changed."""
+        before = self.muons.views
+        if any(view.pose for view in before):
+            self.muons = self.muons.reposed(self.around(model, model.parts, CAREFUL), model)
+        return any(a is not b for a, b in zip(before, self.muons.views, strict=True))
+
+    def inflation(self, sample: Samples) -> float:
+        return 1 + sample.count / _TRUSTED_MUONS[sample.main.rig.mixture.exact]
 
     def weighed(self, model: Model, part: Part, effort: Effort = ROUGH) -> tuple[Part, float]:
         """A part with its `gain`, and its lead over nothing at all, with the others held."""
@@ -216,13 +229,14 @@ class Judge:
 
     def dissolved(self, model: Model, part: Part, regardless: bool) -> Model:
         """The model with haze in place of a wide part, if that fits about as well."""
-        top, bottom = self.muons.gap
+        main = self.muons.main
+        top, bottom = main.gap
         heights = np.linspace(bottom, top, 200)
-        densities = Model((part,)).density_at(np.outer(heights, [0, 0, 1]))
+        densities = Model((main.seen(part),)).density_at(np.outer(heights, [0, 0, 1]))
         haze = list(model.haze)
-        for side, (near, far) in enumerate(self.muons.rooms):
+        for side, (near, far) in enumerate(main.rooms):
             own = densities * ((heights > 0) == (side == 0)) * (top - bottom) / len(heights) / SHEET
-            old, old_height = haze[1 + side], self.muons.sheets(model)[side, 1]
+            old, old_height = haze[1 + side], main.sheets(model)[side, 1]
             haze[1 + side] = old + own.sum()
             height = (old * old_height + own @ heights) / haze[1 + side]
             share = np.clip((height - near) / (far - near or 1), 0.05, 0.95)

@@ -10,7 +10,7 @@ import numpy as np
 
 from muonsight.objects.coordinates import Coordinates
 from muonsight.objects.parts import Model
-from muonsight.objects.sample import Sample
+from muonsight.objects.samples import Samples
 
 _PATIENCE = 5  # steps in a row that gain less than the tolerance
 _AFRESH = 6  # steps after which the curvature is taken from the muons again
@@ -28,13 +28,13 @@ class Fit(NamedTuple):
         return float(self.costs.sum()) + self.prior
 
 
-def curvature(sample: Sample, model: Model, free: Coordinates) -> np.ndarray:
+def curvature(sample: Samples, model: Model, free: Coordinates) -> np.ndarray:
     """Of the negative log-posterior."""
     return sample.verdict(model, free, inform=True).information + np.diag(free.prior(model)[2])
 
 
 def fit(
-    sample: Sample,
+    sample: Samples,
     model: Model,
     free: Coordinates,
     steps: int,

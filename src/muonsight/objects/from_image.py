@@ -55,7 +55,7 @@ def image_parts(density: np.ndarray, volume: Volume, most: int) -> list[Part]:
 
 def image_haze(fitted: MapFit) -> tuple[float, ...]:
     """A model's `haze`: the site's sheets, and what the image has all over the rim's layers."""
-    site, faces, rim = fitted.fit.site, fitted.lattice.faces, fitted.lattice.rim_layers
+    site, faces, rim = fitted.views[0].site, fitted.lattice.faces, fitted.lattice.rim_layers
     origin, densities, odds = site.stated.region.center[2], [], []
     for layers, lengths, height, (near, far) in (
         (np.arange(-rim, 0), site.roof, site.roof_height, faces[[-rim - 1, -1]]),

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from muonsight.forward.agreement import Agreement
-from muonsight.forward.known import set_background
 from muonsight.forward.likelihood import MODEL_ERROR
-from muonsight.forward.routes import curve_routes
 from muonsight.forward.site import Site
+from muonsight.geometry.poses import Motion
 from muonsight.imaging.map.method import MapFit
 from muonsight.objects.check import check_fit
 from muonsight.objects.contests import Judge
@@ -20,13 +19,14 @@ from muonsight.objects.lumps import limit_kg
 from muonsight.objects.parts import Model, known_parts
 from muonsight.objects.posterior import posterior
 from muonsight.objects.residuals import Excess
-from muonsight.objects.sample import Sample
+from muonsight.objects.samples import Samples
 from muonsight.objects.scene_solids import with_solids
 from muonsight.objects.search import MOST_PARTS, Search
 from muonsight.objects.witnesses import Testimony, corrected, testimony
 from muonsight.runtime.threads import Team, serial_blas
 from muonsight.scene.files import with_source
 from muonsight.scene.model import Scene
+from muonsight.scene.poses import turning
 
 _LONGEST_LAG = 20.0  # mm, to start from
 
@@ -39,42 +39,45 @@ class Inventory:
     spectrum: Testimony
     limit_kg: float | None
     complete: bool  # if not, the muons ask for more than a search may fit
-    parallel: bool  # see `Sample`
+    parallel: bool  # see `Samples`
     through: dict[str, Agreement]  # by the object's name
     beside: Agreement | None
     unexplained: Excess | None
+    motions: list[Motion]  # of the views, with their poses refined
 
 
 @serial_blas
 def take_inventory(
-    fitted: MapFit, scene: Scene, candidates: Sequence[str], scale_error: float
+    fitted: MapFit,
+    scene: Scene,
+    candidates: Sequence[str],
+    scale_error: float,
+    poses: Sequence[Motion] = (),
 ) -> Inventory:
     """`scale_error` is that of ln(1/X0) from the spectrum. It takes over the fit's muons."""
-    view, volume = fitted.view, scene.region
-    site = replace(fitted.fit.site, roof=0.0, floor=0.0)  # they are fitted with the solids
+    # Sheets are fitted with the solids.
+    views = [each.at(replace(each.site, roof=0.0, floor=0.0)) for each in fitted.views]
+    whole, scene, volume, site = scene, turning(scene, poses), scene.region, views[0].site
     declared = {
         place: repr(solid.name) if solid.name else f"the {solid.shape} of {solid.material}"
         for place, solid in enumerate(scene.known_objects)
     }
-    image = fitted.found
+    image = fitted.found_in(volume)
     if fitted.background:
         # Its solids must have the densities that they seem to have, as the muons are the same.
         empty = take_inventory(fitted.background, scene, candidates, 0.0)
-        scene = with_solids(scene, empty.findings.solids, known=True)
-        image = image - fitted.background.found
-    # Known objects become parts, since what is found may replace some of their matter.
-    set_background(view.blocks, scene)
+        whole = scene = with_solids(scene, empty.findings.solids, known=True)
+        image = image - fitted.background.found_in(volume)
     lag = float(np.clip(fitted.fit.lag, Model.lag, _LONGEST_LAG))
     start = Model(known_parts(scene), lag, site.noise, image_haze(fitted))
-    top, bottom = np.subtract(scene.gap, volume.center[2])
     with Team() as team:
-        routes = curve_routes(view.blocks)
-        muons = Sample(view.blocks, routes, view.count, site.rig, (top, bottom), team)
-        judge = Judge(muons, site, doubt=math.hypot(scale_error, 2 * MODEL_ERROR))
+        # Known objects become parts, since what is found may replace some of their matter.
+        muons, sites = Samples.of(views, any(poses), team), [each.site for each in views]
+        judge = Judge(muons, sites, doubt=math.hypot(scale_error, 2 * MODEL_ERROR))
         search = Search(judge, volume, start)
         search.run(image_parts(image.clip(0), volume, MOST_PARTS // 2))
         drawn, muons = posterior(judge, search.model), judge.muons
-        limit = limit_kg(muons, drawn.peak, volume) if search.complete else None
+        limit = limit_kg(muons.main, drawn.peak, fitted.volume) if search.complete else None
         check = check_fit(judge, drawn.peak, search.left)
         spectrum = testimony(judge, drawn, declared, scale_error)
 
@@ -89,17 +92,17 @@ def take_inventory(
         name = measures.name_of(place)
         if name and part in check.through and (name not in through or check.through[part].fault):
             through[name] = check.through[part]
-    (roof, roof_height), (floor, floor_height) = muons.sheets(drawn.peak)
+    (roof, roof_height), (floor, floor_height) = muons.main.sheets(drawn.peak)
     heights = {"roof_height": roof_height, "floor_height": floor_height}
-    heights = {key: height + volume.center[2] for key, height in heights.items()}
+    heights = {key: height + fitted.volume.center[2] for key, height in heights.items()}
     site = replace(judge.site, noise=drawn.peak.noise, roof=roof, floor=floor, **heights)
     if spectrum.heard:
         scale = round(scene.source.momentum_scale * math.exp(-spectrum.excess / 2), 4)
         error = round(spectrum.error / 2, 4)
-        scene = with_source(scene, momentum_scale=scale, momentum_scale_error=error)
+        whole = with_source(whole, momentum_scale=scale, momentum_scale_error=error)
     return Inventory(
         findings,
-        with_solids(scene, findings.solids),
+        with_solids(whole, findings.solids),
         site,
         spectrum,
         limit,
@@ -108,4 +111,5 @@ def take_inventory(
         through,
         check.beside,
         check.unexplained,
+        [view.motion for view in muons.views],
     )

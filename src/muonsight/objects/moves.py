@@ -9,6 +9,7 @@ from muonsight.geometry.poses import turned
 from muonsight.objects.outlines import hollowed, outlines, with_volume
 from muonsight.objects.parts import EMPTY, FAINTEST, Model, Part
 from muonsight.objects.residuals import Excess
+from muonsight.objects.sample import carried
 from muonsight.physics.constants import MM_PER_M
 
 Options = list[list[Part]]
@@ -215,14 +216,14 @@ def added(model: Model, excess: Excess) -> Options:
     Where they want less of a known object, all of it may be missing.
     """
     host = float(np.median(model.density_at(excess.points)))
-    options = []
+    options, patch = [], excess.motion.inverse(excess.points)
     for height in (excess.width, excess.width / 4):
         change = excess.lengths * MM_PER_M / height
         density = max(host + change, 0.15 * host, FAINTEST / 4)
         rise = np.array([0, 0, max(height - excess.cell, 0) / 2])
-        points = np.r_[excess.points - rise, excess.points + rise]
+        points = np.r_[patch - rise, patch + rise]
         guesses = outlines(points, excess.cell / 2, min(density, 300))
-        options += [[replace(guess, gain=excess.gain)] for guess in guesses[:2]]
+        options += [[replace(carried(g, excess.motion), gain=excess.gain)] for g in guesses[:2]]
     options = rods(options[0][0], host, excess.cell) + options
     return (
         options

@@ -17,7 +17,7 @@ from muonsight.objects.contests import FINAL, Judge, changed, price
 from muonsight.objects.coordinates import DENSITY, Coordinates
 from muonsight.objects.fitting import Fit, curvature, fit
 from muonsight.objects.parts import Model, Part
-from muonsight.objects.sample import Sample
+from muonsight.objects.samples import Samples
 
 DRAWS = 200
 _LOOSE = 0.08  # in ln(density): with a larger error, a Gaussian is not trusted
@@ -62,7 +62,7 @@ def posterior(judge: Judge, model: Model) -> Posterior:
     return Posterior(peak, [replace(peak, parts=tuple(draw)) for draw in draws])
 
 
-def _covariance(sample: Sample, model: Model, free: Coordinates) -> np.ndarray:
+def _covariance(sample: Samples, model: Model, free: Coordinates) -> np.ndarray:
     """The inverse of the curvature, but no wider in any direction than the cost allows.
 
     A face that is hidden within another part has no curvature at all, until it comes out.
@@ -140,7 +140,7 @@ def _draws_of(
     return own[len(own) // 2].model, draws
 
 
-def _profile(sample: Sample, top: Fit, free: Coordinates, restarts: int = 2) -> list[_Slice]:
+def _profile(sample: Samples, top: Fit, free: Coordinates, restarts: int = 2) -> list[_Slice]:
     """Slices whose shares add up to about the peak's, however wide it is."""
     column = free.column(free.places[0], DENSITY)
     covariance = _covariance(sample, top.model, free)

@@ -14,6 +14,7 @@ from scipy import ndimage
 from muonsight.forward.likelihood import MODEL_ERROR
 from muonsight.forward.routes import place_at
 from muonsight.forward.sums import SUM_FIELDS
+from muonsight.geometry.poses import Motion
 from muonsight.objects.parts import Model
 from muonsight.objects.sample import Sample
 from muonsight.runtime.compiled import kernel
@@ -76,6 +77,7 @@ class Excess(NamedTuple):
     lengths: float  # of radiation, to add to a muon's path; negative for too much matter
     significance: float
     gain: float  # see `Part`
+    motion: Motion  # of the view that shows it, in whose frame `points` are a level patch
 
 
 def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
@@ -92,7 +94,7 @@ def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
     # There can be too much matter only where the model has some.
     places = grid.places(np.indices(grid.shape).reshape(2, -1).T)
     points = np.c_[np.tile(places, (len(grid.heights), 1)), grid.heights.repeat(len(places))]
-    vacant = model.density_at(points).reshape(cells.shape[:3]) < 1
+    vacant = model.density_at(sample.motion(points)).reshape(cells.shape[:3]) < 1
     strengths = np.where(vacant & (significances < 0), 0, abs(significances))
     while strengths.max() > _SIGNIFICANT:
         size, level, *at = peak = np.unravel_index(strengths.argmax(), strengths.shape)
@@ -104,12 +106,13 @@ def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
         across = grid.places(np.argwhere(region))
         near = max(4 * count, 1)  # about one near muon in four crosses it
         yield Excess(
-            np.c_[across, np.full(len(across), grid.heights[level])],
+            sample.motion(np.c_[across, np.full(len(across), grid.heights[level])]),
             grid.cell,
             min(windows[size]) * grid.cell,
             float(score / (information + 1) * thickness / max(count, 1)),
             float(strengths[peak]),
             float(strengths[peak] ** 2 / 2 / near),
+            sample.motion,
         )
         for number, window in enumerate(windows):
             strengths[number][:, ndimage.maximum_filter(covered, np.add(window, 2))] = 0

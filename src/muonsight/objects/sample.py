@@ -1,7 +1,7 @@
 """Muons with their routes, and what they say of a model."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,10 +15,10 @@ from muonsight.forward.shifts import CENTRAL, Shifts, average
 from muonsight.forward.site import SHEET
 from muonsight.forward.sums import SUM_FIELDS, even_sums, plus_even
 from muonsight.forward.view import slant_of
+from muonsight.geometry.poses import Motion
 from muonsight.objects.coordinates import Coordinates
 from muonsight.objects.parts import Model, Part, typical
 from muonsight.physics.constants import MM_PER_M
-from muonsight.rig.samples import PARALLEL
 from muonsight.runtime.threads import Team
 from muonsight.tracking.curves import LANES, lanes_of, pack_lanes
 
@@ -30,6 +30,14 @@ class Verdict(NamedTuple):
     costs: np.ndarray  # each muon's negative log-likelihood
     gradient: np.ndarray
     information: np.ndarray | None  # the summed outer products of the muons' gradients
+
+    @classmethod
+    def joined(cls, parts: Sequence["Verdict"]) -> "Verdict":
+        costs, gradients, informations = zip(*parts, strict=True)
+        information = None if informations[0] is None else np.sum(informations, axis=0)
+        return cls(
+            np.concatenate(costs, dtype=float).ravel(), np.sum(gradients, axis=0), information
+        )
 
 
 class Judged(NamedTuple):
@@ -43,6 +51,8 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
+    """Those of one view. Models are in the contents' frame, and all else is in the view's."""
+
     blocks: np.ndarray
     routes: np.ndarray
     count: int
@@ -50,6 +60,8 @@ class Sample:
     gap: tuple[float, float]  # from the volume's centre
     team: Team
     shifts: Shifts = CENTRAL
+    motion: Motion = field(default_factory=Motion)  # as in `Viewpoint`
+    pose: int = 0
 
     @property
     def blur(self) -> float:
@@ -60,18 +72,12 @@ class Sample:
     def slant(self) -> float:
         return slant_of(self.blocks[:_GROUP])
 
-    @property
-    def parallel(self) -> bool:
-        """Whether the muons all come from one direction, and so see no edge from two sides."""
-        return self.count > LANES and self.slant < PARALLEL
-
-    @property
-    def face_errors(self) -> np.ndarray:
-        """How well the paths can place a face across x, y and z. Heights are read from the side."""
-        return self.blur / np.array([1, 1, max(self.slant, PARALLEL)])
+    def seen(self, part: Part) -> Part:
+        """In this view's frame."""
+        return _seen(part, self.motion)
 
     def solids_of(self, model: Model) -> solids.Solids:
-        layers = model.layers
+        layers = [layer for part in model.parts for layer in self.seen(part).layers]
         rows = np.reshape([layer.row for layer in layers], (-1, solids.ROW))
         matter = np.reshape([layer.matter[0] for layer in layers], (-1, 2))
         return solids.solids_from_rows(rows, matter, self.gap)
@@ -154,11 +160,7 @@ class Sample:
             scores = scores.transpose(1, 0, 2).reshape(len(free), -1).astype(float)
             return Verdict(costs, gradient, scores @ scores.T)
 
-        costs, gradients, informations = zip(*self.team.map(work, self.chunks()), strict=True)
-        information = np.sum(informations, axis=0) if inform else None
-        return Verdict(
-            np.concatenate(costs, dtype=float).ravel(), np.sum(gradients, axis=0), information
-        )
+        return Verdict.joined(self.team.map(work, self.chunks()))
 
     def rerouted(self, model: Model) -> "Sample":
         """With the paths that are likeliest if the model is right."""
@@ -173,7 +175,7 @@ class Sample:
 
     def passing(self, part: Part, margin: float) -> np.ndarray:
         """The numbers of the muons that are aimed within `margin` of a part's bounding box."""
-        return np.flatnonzero(solids.aimed_near(self.blocks, part.row, margin))
+        return np.flatnonzero(solids.aimed_near(self.blocks, self.seen(part).row, margin))
 
     def picked(self, numbers: np.ndarray, model: Model, shifts: Shifts) -> "Sample":
         """Some muons, ordered so that those of one block meet the same few parts."""
@@ -187,6 +189,18 @@ class Sample:
             count=len(numbers),
             shifts=shifts,
         )
+
+
+def carried(part: Part, motion: Motion) -> Part:
+    if not motion:
+        return part
+    level = part.level and abs(motion.turn[2, 2]) > 1 - 1e-9
+    return replace(part, center=motion(part.center), axes=part.axes @ motion.turn, level=level)
+
+
+@lru_cache(512)
+def _seen(part: Part, motion: Motion) -> Part:
+    return carried(part, motion.inverse)
 
 
 @lru_cache(8)

@@ -1,7 +1,8 @@
 """From rough parts to the model that the muons ask for, one move at a time."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from heapq import merge
 from itertools import combinations, islice
 
 import numpy as np
@@ -12,11 +13,13 @@ from muonsight.objects.contests import CAREFUL, FINAL, ROUGH, Effort, Judge, pri
 from muonsight.objects.lumps import lumps
 from muonsight.objects.parts import Model, Part
 from muonsight.objects.residuals import Excess, excesses
+from muonsight.objects.sample import Sample
 from muonsight.runtime.feedback import report_progress
 from muonsight.scene.volume import Volume
 
 MOST_PARTS = 48
 _MOST_ROUNDS, _MOST_TRIES = 8, 8  # the tries are proposals in one round
+_MOST_REPOSINGS = 4
 _NEARLY_ALL = 0.9
 _TOUCHING = 3.0  # mm, besides what the paths leave in doubt
 _MOST_WORK = 5e8  # see `Judge.spent`; a drum takes about a quarter of it
@@ -36,13 +39,13 @@ class Search:
 
     def run(self, rough: Sequence[Part]) -> None:
         """Rough parts wait if they may be flaws in the image of a larger one, or of a plane."""
-        voxel = self.volume.voxel
+        voxel, main = self.volume.voxel, self.judge.muons.main
         rough = [part for part in rough if not (part.wall and self.judge.muons.parallel)]
         waiting = [
             part
             for part in rough
             if (part.volume < _LARGE * voxel**3 and part is not rough[0])
-            or abs(np.subtract(self.judge.muons.gap, part.center[2])).min() < 2 * voxel
+            or abs(np.subtract(main.gap, main.seen(part).center[2])).min() < 2 * voxel
             or any(_along_wall(part, other, 3 * voxel) for other in rough)
         ]
         self.model = self.model.swapped((), (part for part in rough if part not in waiting))
@@ -64,13 +67,12 @@ class Search:
             self._each(self._empty_or_fill)
             while waiting:
                 self._offer(waiting.pop(0))
-            muons = replace(self.judge.muons, shifts=FINAL.shifts)
             if self.model is before:
-                proposals = list(islice(excesses(muons, self.model, self.volume), _MOST_TRIES))
+                proposals = list(islice(self._proposals(excesses), _MOST_TRIES))
                 self._extend(proposals)
                 self.left = proposals[0] if proposals and self.model is before else None
             if self.model is before:
-                self._extend(lumps(muons, self.model, self.volume))
+                self._extend(self._proposals(lumps))
             if self.model is before:
                 self.complete = len(self.model.found) < MOST_PARTS and not self._exhausted
                 break
@@ -89,8 +91,20 @@ class Search:
 
     def _settle(self, effort: Effort) -> None:
         self.model = self.judge.settle(self.model, self.model.parts, effort, whole=True).swapped(())
-        self.model = self.judge.refit_site(self.model)
+        for _ in range(_MOST_REPOSINGS):
+            if not self.judge.refine_poses(self.model):
+                break
+            self.model = self.judge.settle(self.model, self.model.found, effort).swapped(())
+        self.model = self.judge.refit_sites(self.model)
         self.judge.muons = self.judge.muons.rerouted(self.model)
+
+    def _proposals(
+        self, find: Callable[[Sample, Model, Volume], Iterator[Excess]]
+    ) -> Iterator[Excess]:
+        """Those of all views, the most significant first."""
+        pairs = zip(self.judge.muons.shifted(FINAL.shifts).views, self.judge.sites, strict=True)
+        found = (find(view, self.model, site.stated.region) for view, site in pairs)
+        return merge(*found, key=lambda excess: -excess.significance)
 
     def _each(self, move: Callable[[Part], None]) -> None:
         for part in self.model.found:
@@ -141,15 +155,18 @@ class Search:
 
     def _dissolve(self, part: Part) -> None:
         """A part that nearly every muon crosses may be the rig's own matter."""
-        muons = self.judge.muons
-        is_wide = len(muons.passing(part, 0)) > _NEARLY_ALL * muons.count
-        if is_wide and (self._swallows_plane(part) or self._is_new("dissolve", [part])):
-            self.model = self.judge.dissolved(self.model, part, self._swallows_plane(part))
+        muons, (top, bottom) = self.judge.muons, self.judge.muons.main.gap
+        if len(muons.passing(part, 0)) > _NEARLY_ALL * muons.count:
+            low, high = muons.main.seen(part).bounds[:, 2]
+            is_in_plane = low < bottom or high > top or self._swallows_plane(part)
+            if is_in_plane or self._is_new("dissolve", [part]):
+                self.model = self.judge.dissolved(self.model, part, is_in_plane)
 
     def _swallows_plane(self, part: Part) -> bool:
         """No object can, though a huge one may mimic a table, a roof and a wall together."""
-        heights = np.add(self.judge.muons.gap, np.multiply((3, -3), self.volume.voxel))
-        return bool(part.contains(np.outer(heights, [0, 0, 1])).any())
+        main = self.judge.muons.main
+        heights = np.add(main.gap, np.multiply((3, -3), self.volume.voxel))
+        return bool(main.seen(part).contains(np.outer(heights, [0, 0, 1])).any())
 
     def _absorb(self, part: Part) -> None:
         """A part that replaces matter may be a patch for a flaw in the fit of its host."""

@@ -56,7 +56,7 @@ def find_alignment(sample: Sample) -> Alignment:
 
 def aligned(scene: Scene, planes: np.ndarray, motions: np.ndarray) -> Scene:
     """The scene with some planes moved further."""
-    detector, count = scene.detector, len(scene.detector.planes)
+    detector, count = scene.detector, scene.detector.count
     shifts = np.array(detector.shifts or np.zeros((count, 3)))
     rotations = np.array(detector.rotations or np.zeros(count))
     shifts[planes, :2] = turned(shifts[planes, :2].T, motions[TURN]).T

@@ -1,14 +1,15 @@
 """How long a scan took and when, and how that is known."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 from muonsight.hits.layouts.clock import UNIX_TIMES, span
+from muonsight.hits.layouts.layout import Layout
 from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.rig.performance import recorded_rate
-from muonsight.rig.run import Run
+from muonsight.rig.views import Views
 from muonsight.runtime.errors import InputError
 
 
@@ -17,9 +18,9 @@ def check_hours(hours: float | None) -> None:
         raise InputError(f"hours must be above 0, not {hours}.")
 
 
-def clocked(runs: Sequence[Run]) -> tuple[float | None, float | None]:
+def clocked(layouts: Iterable[Layout]) -> tuple[float | None, float | None]:
     """The hours by the hits' own times, and the first of those if they count from 1970."""
-    spans = [span(layout.contents.source) for run in runs for layout in run.layouts]
+    spans = [span(layout.contents.source) for layout in layouts]
     if not all(spans):
         return None, None
     firsts, lasts = zip(*filter(None, spans), strict=True)
@@ -27,16 +28,15 @@ def clocked(runs: Sequence[Run]) -> tuple[float | None, float | None]:
     return (sum(lasts) - sum(firsts)) / SECONDS_PER_HOUR, min(firsts) if is_dated else None
 
 
-def exposure_table(runs: Sequence[Run], given: float | None) -> dict[str, Any]:
-    """Of runs that have been read. The hours that were `given` overrule the hits' times."""
-    timed, start = clocked(runs)
+def exposure_table(views: Views, given: float | None) -> dict[str, Any]:
+    """Of a scan that has been read. The hours that were `given` overrule the hits' times."""
+    timed, start = clocked(views.layouts)
     if hours := given or timed:
         hours_from = "given" if given else "hits"
     else:
-        rates = [recorded_rate(run.scene) for run in runs]
-        waits = (run.tally.used / rate for run, rate in zip(runs, rates, strict=True))
-        hours, hours_from = sum(waits) if all(rates) else None, "estimate"
-    written = max((file.stat().st_mtime for run in runs for file in run.files), default=None)
+        rate = recorded_rate(views.scene)
+        hours, hours_from = views.tally.whole / rate if rate else None, "estimate"
+    written = max((file.stat().st_mtime for file in views.files), default=None)
     moment = start or written
     return {
         "hours": hours and float(f"{hours:.4g}"),

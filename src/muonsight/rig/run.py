@@ -1,15 +1,16 @@
 """A run of the detector, as a stream of fitted tracks."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from muonsight.hits.layouts.layout import describe_layouts
+from muonsight.hits.layouts.layout import Layout, describe_layouts
 from muonsight.hits.reading import HitsLike, find_layouts, input_files, label_of, read_layouts
 from muonsight.hits.table import Hits, Tally
 from muonsight.physics.electrons import SLOW
@@ -20,6 +21,7 @@ from muonsight.runtime.feedback import log
 from muonsight.runtime.threads import ordered_map
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
+from muonsight.scene.viewpoints import Viewpoint
 from muonsight.tracking.cleaning import clean_tracks
 from muonsight.tracking.momentum import MomentumKind
 from muonsight.tracking.placement import placed
@@ -29,39 +31,67 @@ Result = TypeVar("Result")
 _BATCHES_A_TASK = 4  # on a cluster, where each task has a cost of its own
 
 
+class Reading(NamedTuple):
+    """Tables that are understood, and what picks one view's hits from each batch."""
+
+    layouts: Sequence[Layout]
+    scene: Scene
+    select: Callable[[Hits], Hits] | None = None
+
+    @classmethod
+    def of(cls, hits: HitsLike, scene: Scene) -> "Reading":
+        return cls(find_layouts(hits, scene), scene)
+
+    def batches(self) -> Iterator[Hits]:
+        batches = read_layouts(self.layouts, self.scene)
+        return map(self.select, batches) if self.select else batches
+
+
 class Run:
-    """The one door from a user's hits to tracks. It can be read more than once.
+    """The one door from a user's hits on a level rig to tracks. It can be read more than once.
 
     `scene` is the scene to analyse with: the user's, checked against the first muons, with the
     resolution that they show if it gave none, and aligned if it clearly was not. `notes` say what
     was found, and are logged unless `quiet`. `tally` accounts for the rows of the latest full pass.
     With a `cluster`, this machine reads the hits, and `map` and `count` run on the workers.
     Where measured momenta show `electrons`, the slow ones are dropped, unless it is to `keep_slow`.
+    `Views` gives each of its runs a `Viewpoint` for a scene, and perhaps its own `reading`.
     """
 
     def __init__(
         self,
         hits: HitsLike,
-        scene: SceneLike,
+        scene: SceneLike | Viewpoint,
         *,
         quiet: bool = False,
         keep_slow: bool = False,
         cluster: Cluster | None = None,
+        reading: Reading | None = None,
     ) -> None:
-        given = load_scene(scene)
+        viewpoint = scene if isinstance(scene, Viewpoint) else Viewpoint(load_scene(scene))
+        given, self.motion, self.pose = viewpoint.scene, viewpoint.motion, viewpoint.pose
+        if not given.detector.is_level:
+            raise InputError(
+                f"{given.label}: this command needs level planes, one above another. For others, "
+                "use image, analyze, screen or verify."
+            )
         self.hits, self.cluster = hits, cluster
         self.files = input_files(hits)
         self.label = label_of(hits)
         self.tally, self._one_sided = Tally(), False
-        self.layouts = find_layouts(hits, given)
-        self.batches = partial(read_layouts, self.layouts, given)  # the hits as the files have them
+        self._reading = reading or Reading.of(hits, given)
+        self.layouts = self._reading.layouts
         found = survey(self.batches, given, self.label)
         self.scene, self._gates, self._quiet = found.scene, found.gates, quiet
         self.electrons = 0.0 if keep_slow else found.electrons
-        remarks = describe_layouts(self.layouts) + found.remarks
-        self.notes = remarks.notes + remarks.warnings
+        self.remarks = describe_layouts(self.layouts) + found.remarks
+        self.notes = self.remarks.notes + self.remarks.warnings
         if not quiet:
-            remarks.tell()
+            self.remarks.tell()
+
+    def batches(self) -> Iterator[Hits]:
+        """The hits as the files have them."""
+        return self._reading.batches()
 
     @property
     def momentum(self) -> MomentumKind:
@@ -146,6 +176,14 @@ class Run:
             if sum(map(len, batches)) >= count:
                 break
         return Tracks.join(batches)[:count]
+
+    def first_tracks(self, layout: Layout, count: int) -> Tracks | None:
+        """A `sample` of one of its tables, if that has any tracks."""
+        run = copy(self)
+        run._reading, run._quiet, run.cluster = self._reading._replace(layouts=[layout]), True, None
+        with suppress(InputError):
+            return run.sample(count)
+        return None
 
 
 def _track(

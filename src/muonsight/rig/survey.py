@@ -72,14 +72,18 @@ def survey(batches: Batches, scene: Scene, label: str) -> Survey:
         alignment = checked_alignment(sample, scene, label)
         result.scene = aligned(scene, sample.planes, alignment.motions)
         sample = alignment.straightened
-        result.remarks.warnings.append(
-            f"The planes are misaligned by up to {abs(alignment.motions[:TURN]).max():.2g} mm and "
-            f"{abs(alignment.motions[TURN:]).max() / MRAD:.2g} mrad, and were aligned on the first "
-            f"{len(sample):,} tracks. Run `muonsight align` to see the motions and keep them."
-        )
+        result.remarks.warnings.append(misalignment(alignment.motions, len(sample)))
     (_settle_directed if sample.has_slopes else _settle_resolution)(result, sample)
     result.gates = _gates(result.scene, sample.side_widths().max(axis=1))
     return result
+
+
+def misalignment(motions: np.ndarray, tracks: int) -> str:
+    return (
+        f"The planes are misaligned by up to {abs(motions[:TURN]).max():.2g} mm and "
+        f"{abs(motions[TURN:]).max() / MRAD:.2g} mrad, and were aligned on the first "
+        f"{tracks:,} tracks. Run `muonsight align` to see the motions and keep them."
+    )
 
 
 def _electrons(hits: Hits, scene: Scene) -> float:

@@ -18,13 +18,12 @@ from muonsight.scene.fields import (
     Table,
     Width,
 )
-from muonsight.scene.plane import Plane
+from muonsight.scene.plane import OVERHANG, Plane
 from muonsight.scene.solids import Solid
 
 MIN_PLANES, MAX_PLANES = 4, 32  # of planes that give only positions
 MRAD = 1e-3
 MAX_MOMENTUM_BINS = 128
-_OVERHANG = 0.1  # of a plane's size: hits further than this outside it cannot be real
 _END_REACH = 0.1  # of the gap between two planes that give directions
 
 Efficiency = Annotated[Number, Field(gt=0, le=1)]
@@ -112,9 +111,14 @@ class Detector(Table):
 
     @property
     def planes(self) -> tuple[float, ...]:
-        """The heights of level planes. Any rig is made of level ones: see `scene.views`."""
+        """The heights of level planes. Any rig is made of level ones: see `viewpoints`."""
         if not self.is_level:
             raise InputError("this needs level planes, one above another, and the scene's are not.")
+        return self.levels
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """The height of each plane's centre."""
         return self.heights or tuple(plane.center[2] for plane in self.plane)
 
     @property
@@ -184,7 +188,7 @@ class Detector(Table):
     @property
     def limits(self) -> np.ndarray:
         """The lowest and highest x and y that a real hit can have."""
-        return self.bounds + np.outer([-1, 1], _OVERHANG * np.array(self.size))
+        return self.bounds + np.outer([-1, 1], OVERHANG * np.array(self.size))
 
     @property
     def reach(self) -> np.ndarray:
@@ -208,11 +212,16 @@ class Detector(Table):
         )
 
     def plane_at(self, heights: np.ndarray) -> np.ndarray:
-        """The plane within whose reach each height lies, or −1."""
+        """The level plane within whose reach each height lies, or −1."""
         found = np.full(len(heights), -1)
         for plane, (height, reach) in enumerate(zip(self.planes, self.reach, strict=True)):
             found[abs(heights - height) < reach] = plane
         return found
+
+    def plane_near(self, points: np.ndarray) -> np.ndarray:
+        """The same for planes at any angle, and points as (axis, point)."""
+        distances = np.array([plane.distances(points) for plane in self.layout])
+        return np.where(np.isfinite(distances.min(axis=0)), distances.argmin(axis=0), -1)
 
 
 def _in_x_and_y(setting: float | tuple[float, float] | None) -> np.ndarray:

@@ -11,6 +11,7 @@ from muonsight.runtime.errors import InputError, suggestion
 from muonsight.scene.detector import Detector
 from muonsight.scene.fields import Coordinate, Table
 from muonsight.scene.hit_format import HitFormat
+from muonsight.scene.plane import Plane
 from muonsight.scene.solids import Solid
 from muonsight.scene.source import Source
 from muonsight.scene.volume import Volume
@@ -32,6 +33,7 @@ class Scene(Table):
     hits: HitFormat = HitFormat()
     objects: Annotated[tuple[Solid, ...], Field(alias="object", max_length=MAX_OBJECTS)] = ()
     _path: Path | None = PrivateAttr(None)
+    _up: tuple[float, ...] = PrivateAttr((0.0, 0.0, 1.0))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -83,6 +85,11 @@ class Scene(Table):
         return self._path
 
     @property
+    def up(self) -> np.ndarray:
+        """Towards the zenith, which in the scene of a `Viewpoint` need not be along z."""
+        return np.array(self._up)
+
+    @property
     def label(self) -> str:
         """What to call the scene in a message."""
         return str(self._path or "the scene")
@@ -126,6 +133,12 @@ class Scene(Table):
             lengths = np.ptp(slab.bounds[:, 2]) / slab.matter.radiation_length
             behind += lengths * (distances > abs(slab.center[2] - self.gap[side]))
         return planes[behind <= np.sort(behind)[:2].max() + _SPOILING]
+
+    @property
+    def last_plane(self) -> Plane:
+        """The one that a muon must reach. Of planes that are placed one by one, two suffice."""
+        lower = self.sides[1]
+        return self.detector.layout[(lower[:2] if self.detector.plane else lower)[-1]]
 
     @property
     def gap(self) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from muonsight.geometry.poses import Motion, axes_of
+from muonsight.geometry.poses import Motion, axes_of, degrees_of
 from muonsight.runtime.errors import InputError
 from muonsight.scene.fields import MAX_LENGTH
 from muonsight.scene.model import Scene
@@ -32,3 +32,14 @@ def posed(scene: Scene, pose: Motion) -> Scene:
     motion = pose.about(scene.region.center)
     objects = tuple(solid if solid.fixed else solid.moved(motion) for solid in scene.objects)
     return scene.model_copy(update={"objects": objects}) if pose else scene
+
+
+def turning(scene: Scene, poses: Sequence[Motion]) -> Scene:
+    """The scene with only those objects that keep their places among the contents."""
+    objects = tuple(solid for solid in scene.objects if not solid.fixed)
+    return scene.model_copy(update={"objects": objects}) if any(poses) else scene
+
+
+def numbers_of(pose: Motion) -> list[float]:
+    """The inverse of `pose_of`, rounded."""
+    return (np.r_[degrees_of(pose.turn), pose.shift].round(2) + 0).tolist()

@@ -1,7 +1,7 @@
 """A scan set against what it should show, once the harmless differences are fitted."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -11,6 +11,10 @@ from muonsight.forward.expectation import Rig
 from muonsight.forward.scoring import Prior
 from muonsight.forward.site import Site
 from muonsight.objects.residuals import Grid, add_scores
+from muonsight.forward.placed import PlacedView
+from muonsight.geometry.poses import Motion
+from muonsight.scene.volume import Volume
+from muonsight.screening.declared_objects import Suspects
 from muonsight.screening.muons import Muons
 
 FOR_FIT = 120_000  # muons, from which the harmless differences are fitted
@@ -20,6 +24,7 @@ SHIFTS, TURNS, DENSITY = [10 / SHIFT] * 3, [math.radians(1) / TURN] * 3, 0.05 / 
 _SPECTRUM = 0.1  # the least doubt of ln(momentum_scale), whatever the scene says
 _HELD = 1e-4
 _HARMLESS = 2.5  # times its prior: a larger difference is a finding
+LOCAL = 0.5  # the share of the model's error that differs from place to place
 
 
 def harmless(widths: list[float]) -> Prior:
@@ -69,17 +74,17 @@ class Scores:
 
     routes: np.ndarray
     terms: np.ndarray
-    shift: np.ndarray  # of what it shows, from where the other scan has that
+    motion: Motion  # from its view to the contents, as the other scan has them
+    volume: Volume  # its view's
 
     def cells(self, grid: Grid) -> np.ndarray:
-        moved = grid._replace(low=grid.low + self.shift[:2], heights=grid.heights + self.shift[2])
         out = np.zeros((len(grid.heights), *grid.shape, 4))
-        add_scores(self.routes, self.terms, moved, out)
+        add_scores(self.routes, self.terms, grid, out)
         return out
 
     def without(self, center: np.ndarray, reach: float) -> "Scores":
         """With no word from the muons that pass through a cube."""
-        x, y, z = center + self.shift
+        x, y, z = self.motion.inverse(center)
         slopes = self.routes["slope_x"], self.routes["slope_y"]
         near = np.ones(self.routes["x"].shape, bool)
         for at, place, slope in zip(
@@ -93,17 +98,22 @@ class Scores:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Its muons and its site are those of the main view."""
+
     muons: Muons  # the scan's, with the matter that they should have met
-    scores: Scores
-    reference: Scores | None  # those of another scan, against the same matter
+    scores: list[Scores]
+    reference: list[Scores]  # those of another scan, against the same matter
     site: Site
     spectrum: float  # the factor on its momenta that is reported
     fitted: dict[str, Any]
+    suspects: Suspects | None = None
+    # The comparison again, with the density of the declared object in some place multiplied.
+    changed: Callable[[int, float], "Comparison"] | None = None
 
 
 class Standard(Protocol):
     """What a scan should show."""
 
-    def compare(self, blocks: np.ndarray, site: Site) -> Comparison: ...
+    def compare(self, views: Sequence[PlacedView]) -> Comparison: ...
 
     def density_at(self, points: np.ndarray) -> np.ndarray: ...

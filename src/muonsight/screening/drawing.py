@@ -1,6 +1,6 @@
 """The scene's known objects, as what a scan should show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,16 +14,17 @@ from muonsight.forward.scoring import Prior, most_probable
 from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE
 from muonsight.forward.site import Site
 from muonsight.forward.site_fit import RIG, SHEETS, SITE_MUONS, fit_site
-from muonsight.geometry.poses import turned
+from muonsight.geometry.poses import Motion, turned
 from muonsight.objects.extents import extents
 from muonsight.objects.parts import Model, Part, known_parts
 from muonsight.objects.residuals import score_terms
-from muonsight.objects.sample import Sample
+from muonsight.objects.sample import Sample, carried
 from muonsight.runtime.threads import Team
 from muonsight.scene.model import Scene
 from muonsight.screening.comparison import (
     DENSITY,
     FOR_FIT,
+    LOCAL,
     LOG,
     SHIFT,
     SHIFTS,
@@ -36,6 +37,9 @@ from muonsight.screening.comparison import (
     rigs_by_spectrum,
     shared_out,
 )
+from muonsight.forward.placed import PlacedView
+from muonsight.objects.samples import Samples
+from muonsight.screening.declared_objects import suspects
 from muonsight.screening.muons import Muons
 from muonsight.tracking.curves import NOWHERE
 
@@ -44,46 +48,68 @@ _ROUNDS = 2  # of fitting the site, and then the leeway
 _NO_HAZE = (1e-6, 1e-6, 1e-6, 1.0, 1.0)
 _LAG = 6.0  # mm: its unit and its prior
 
+RigsAt = Sequence[Callable[[float], Rig]]  # for each view, by the spectrum
+
 
 @dataclass(frozen=True)
 class Drawing:
-    scene: Scene
+    scene: Scene  # with the objects that keep their places among the contents
+    is_posed: bool
     team: Team
 
     def density_at(self, points: np.ndarray) -> np.ndarray:
         return Model(known_parts(self.scene)).density_at(points)
 
-    def compare(self, blocks: np.ndarray, site: Site) -> Comparison:
-        scene, leeway = self.scene, _Leeway.of(self.scene)
-        set_background(blocks, scene)
-        top, bottom = np.subtract(scene.gap, scene.region.center[2])
-        count = int((blocks["x"] != NOWHERE).sum())
-        every = Sample(blocks, curve_routes(blocks), count, site.rig, (top, bottom), self.team)
-        prior = leeway.prior(site)
+    def compare(self, views: Sequence[PlacedView]) -> Comparison:
+        leeway, sites = _Leeway.of(self.scene), [each.site for each in views]
+        every, prior = Samples.of(views, self.is_posed, self.team), leeway.prior(sites[0])
         point = prior.centres
         for _ in range(_ROUNDS):
-            model = leeway.model(point, site)
-            few = _thinned(every, SITE_MUONS).rerouted(model)
-            site = fit_site(site, few.blocks, _sums(few, model), model.lag, RIG + SHEETS).site
-            rig_at = rigs_by_spectrum(site)
-            few = replace(_thinned(every, FOR_FIT).rerouted(model), shifts=TRIANGLE)
-            point = most_probable(
-                partial(_costs, few, leeway, site, rig_at), point, prior, edges=True
-            )[0]
-            every = replace(every, rig=rig_at(point[-2]))
+            model = leeway.model(point, sites[0])
+            pairs = zip(every.views, sites, strict=True)
+            sites = [_site_for(view, site, model) for view, site in pairs]
+            rigs_at = list(map(rigs_by_spectrum, sites))
+            few = Samples(tuple(_thinned(view, every.count // FOR_FIT) for view in every.views))
+            few = _with_rigs(few, rigs_at, point).rerouted(model).shifted(TRIANGLE)
+            costs = partial(_costs, few, leeway, sites[0], rigs_at)
+            point = most_probable(costs, point, prior, edges=True)[0]
+            every, few = (_with_rigs(each, rigs_at, point) for each in (every, few))
+            every = every.reposed(few, leeway.model(point, sites[0]))
 
-        model = leeway.model(point, site)
-        every, matter = replace(every.rerouted(model), shifts=PENTAGON), every.solids_of(model)
+        density, spectrum = shared_out(sites[0], point[-2])
+        model, fitted = leeway.model(point, sites[0]), leeway.table(point, density)
+        return _compared(every.rerouted(model), sites, spectrum, fitted, model)
 
-        def terms(chunk: slice) -> np.ndarray:
-            judged = every.judged(model, matter, chunk)
-            return score_terms(blocks[chunk], judged.sums, judged.slopes)
 
-        all_terms = np.concatenate(self.team.map(terms, every.chunks()), axis=1)
-        muons = Muons(blocks, _sums(every, model), every.rig, model.lag)
-        scores = Scores(every.routes, all_terms, np.zeros(3))
-        density, spectrum = shared_out(site, point[-2])
-        return Comparison(muons, scores, None, site, spectrum, leeway.table(point, density))
+def _compared(
+    every: Samples, sites: list[Site], spectrum: float, fitted: dict[str, Any], model: Model
+) -> Comparison:
+    def changed(place: int, factor: float) -> Comparison:
+        part = model.parts[place]
+        other = model.replaced([part], [replace(part, density=part.density * factor)])
+        return _compared(every, sites, spectrum, fitted, other)
+
+    main, pairs = every.main, zip(every.shifted(PENTAGON).views, sites, strict=True)
+    muons = Muons(main.blocks, _sums(main, model), main.rig, model.lag)
+    scores = [_scores(view, site, model) for view, site in pairs]
+    found = suspects(every.shifted(TRIANGLE), model, LOCAL * sites[0].model_error)
+    return Comparison(muons, scores, [], sites[0], spectrum, fitted, found, changed)
+
+
+def _scores(view: Sample, site: Site, model: Model) -> Scores:
+    matter = view.solids_of(model)
+
+    def terms(chunk: slice) -> np.ndarray:
+        judged = view.judged(model, matter, chunk)
+        return score_terms(view.blocks[chunk], judged.sums, judged.slopes)
+
+    joined = np.concatenate(view.team.map(terms, view.chunks()), axis=1)
+    return Scores(view.routes, joined, view.motion, site.stated.region)
+
+
+def _site_for(view: Sample, site: Site, model: Model) -> Site:
+    few = _thinned(view, view.count // SITE_MUONS).rerouted(model)
+    return fit_site(site, few.blocks, _sums(few, model), model.lag, RIG + SHEETS).site
 
 
 @dataclass(frozen=True)
@@ -144,8 +170,8 @@ class _Leeway:
         }
 
 
-def _thinned(sample: Sample, muons: int) -> Sample:
-    chosen = slice(None, None, 1 + sample.count // muons)
+def _thinned(sample: Sample, skipped: int) -> Sample:
+    chosen = slice(None, None, 1 + skipped)
     return replace(sample, blocks=sample.blocks[chosen].copy(), routes=sample.routes[chosen].copy())
 
 
@@ -154,10 +180,15 @@ def _sums(sample: Sample, model: Model) -> np.ndarray:
     return np.concatenate([sample.sums(model, matter, chunk)[0][:, 0] for chunk in sample.chunks()])
 
 
+def _with_rigs(muons: Samples, rigs_at: RigsAt, point: np.ndarray) -> Samples:
+    pairs = zip(muons.views, rigs_at, strict=True)
+    return Samples(tuple(replace(view, rig=rig_at(point[-2])) for view, rig_at in pairs))
+
+
 def _costs(
-    sample: Sample, leeway: _Leeway, site: Site, rig_at: Callable[[float], Rig], point: np.ndarray
+    muons: Samples, leeway: _Leeway, site: Site, rigs_at: RigsAt, point: np.ndarray
 ) -> np.ndarray:
-    return replace(sample, rig=rig_at(point[-2])).costs(leeway.model(point, site))
+    return _with_rigs(muons, rigs_at, point).costs(leeway.model(point, site))
 
 
 def _groups(parts: tuple[Part, ...]) -> list[list[int]]:
@@ -188,6 +219,4 @@ def _materials(parts: tuple[Part, ...]) -> list[list[int]]:
 
 
 def _moved(part: Part, pivot: np.ndarray, move: np.ndarray) -> Part:
-    turn = turned(np.eye(3), move[3:]) if move[3:].any() else np.eye(3)
-    center = pivot + (part.center - pivot) @ turn + move[:3]
-    return replace(part, center=center, axes=part.axes @ turn)
+    return carried(part, Motion(turned(np.eye(3), move[3:]), move[:3]).about(pivot))

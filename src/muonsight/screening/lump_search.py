@@ -6,12 +6,15 @@ goods.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
 from scipy.special import logsumexp
 
+from muonsight.forward.placed import PlacedView
+from muonsight.scene.model import Scene
 from muonsight.forward.site import Site
 from muonsight.forward.sums import SUMS
 from muonsight.objects.naming import COMMON_MATERIALS, KG, mass_length
@@ -39,6 +42,7 @@ from muonsight.screening.verdicts import (
     Finding,
     p_value,
     rounded,
+    upright,
 )
 
 _BLOCKS_A_M3, _FEWEST_BLOCKS = 3.0, 2.0  # of solid steel, expected in ordinary goods
@@ -138,6 +142,17 @@ class _Load:
         self.muons = self.muons.plus(sums)
         return spot, sums
 
+    def heaviest_doubt(self) -> float:
+        """What was taken for steel may still be a lump, and one inside steel has displaced some."""
+        masses = [0.0]
+        for spot in self.spots:
+            if spot.log_odds((2 * spot.place.side) ** 3) > RULED_OUT:
+                others = (s.best.part for s in self.spots if s is not spot and self.stands(s))
+                inside = any(box.contains(spot.lump.part.center[None])[0] for box in others)
+                most = spot.mass * math.exp(2 * spot.lump.mass_error)
+                masses.append(most * (DISPLACED if inside else 1))
+        return max(masses)
+
     def stands(self, spot: Spot) -> bool:
         return spot.ordinary + max(spot.log_odds(self.room), 0) > 1
 
@@ -162,35 +177,31 @@ def _near(muons: Muons, volume: Volume) -> np.ndarray:
 
 
 def screen_scan(
-    blocks: np.ndarray, site: Site, false_alarm: float, mass: float, team: Team
+    views: Sequence[PlacedView], scene: Scene, false_alarm: float, mass: float, team: Team
 ) -> Decision:
-    volume = site.stated.region
-    load = _Load(blocks, site, team)
-    gains, muons, room = load.explain(), load.muons, load.room
-    spots = sorted(load.spots, key=lambda spot: -spot.log_odds(room))
-    chance = p_value(logsumexp([-50, *(spot.log_odds(room) for spot in spots)]))
-    findings = [
-        Finding(
-            tuple((spot.lump.part.center + volume.center).round(1).tolist()),
-            "more",
-            rounded(spot.lump.part.volume ** (1 / 3)),
-            rounded(spot.mass),
-            p_value(spot.log_odds(room)),
-        )
-        for spot in spots
-        if spot.log_odds(room) > 0
+    """Each view is searched alone, and a mean of Bayes factors is one too.
+
+    What is ruled out, and what is unseen, are by the main view.
+    """
+    loads = [_Load(each.view.blocks, each.site, team) for each in views]
+    gains, *_ = [load.explain() for load in loads]
+    counts = np.array([load.muons.real.sum() for load in loads])
+    every = [
+        (spot.log_odds(load.room) + math.log(count / counts.sum()), spot, each.motion)
+        for load, count, each in zip(loads, counts, views, strict=True)
+        for spot in load.spots
     ]
+    chance, findings = p_value(logsumexp([-50, *(odds for odds, _, _ in every)])), list[Finding]()
+    for odds, spot, motion in sorted(every, key=lambda entry: -entry[0]):
+        center = motion(spot.lump.part.center) + scene.region.center
+        side = rounded(spot.lump.part.volume ** (1 / 3))
+        if odds > 0 and all(math.dist(center, other.center) > side for other in findings):
+            place = tuple(center.round(1).tolist())
+            findings.append(Finding(place, "more", side, rounded(spot.mass), p_value(odds)))
+    muons, volume = loads[0].muons, loads[0].volume
     doubt = worst_place(muons, volume, mass)
     limit, longer = limit_kg(muons, volume, mass, doubt), longer_by(doubt)
-    # What was taken for steel may still be a lump, and one inside steel has displaced some.
-    for spot in spots:
-        if limit and spot.log_odds((2 * spot.place.side) ** 3) > RULED_OUT:
-            center = spot.lump.part.center[None]
-            inside = any(
-                s.best.part.contains(center)[0] for s in spots if s is not spot and load.stands(s)
-            )
-            most = spot.mass * math.exp(2 * spot.lump.mass_error)
-            limit = max(limit, most * (DISPLACED if inside else 1))
+    limit = limit and max(limit, *(load.heaviest_doubt() for load in loads))
     verdict = ALARM if chance <= false_alarm else CLEAR if limit and limit <= mass else INCONCLUSIVE
     return Decision(
         verdict,
@@ -199,7 +210,7 @@ def screen_scan(
         [] if verdict == CLEAR else findings,
         round(unseen_share(muons, volume), 3),
         rounded(longer) if verdict == INCONCLUSIVE else None,
-        int(muons.real.sum()),
-        {"electrons": rounded(load.site.electrons)},
-        evidence=Evidence.of(gains.clip(0)),
+        int(counts.sum()),
+        {"electrons": rounded(loads[0].site.electrons)},
+        evidence=Evidence.of(upright(gains.clip(0), volume, views[0].motion, scene.region)),
     )

@@ -5,6 +5,7 @@ could not show, is then in the residuals of both, and is not taken for a change.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,7 +23,9 @@ from muonsight.forward.scoring import most_probable
 from muonsight.forward.site import Site
 from muonsight.forward.site_fit import RIG, SHEETS, SITE_MUONS, fit_site
 from muonsight.forward.view import View
-from muonsight.imaging.data_term import DataTerm
+from muonsight.forward.placed import PlacedView
+from muonsight.geometry.poses import Motion
+from muonsight.imaging.joint_term import JointTerm
 from muonsight.imaging.map.method import MapFit
 from muonsight.objects.residuals import score_terms
 from muonsight.runtime.threads import Team
@@ -50,51 +53,48 @@ class Reference:
     team: Team
 
     def density_at(self, points: np.ndarray) -> np.ndarray:
-        volume = self.fitted.fit.site.stated.region
+        volume, points = self.fitted.volume, self.fitted.frame.inverse(points)
         cells = (points + np.divide(volume.size, 2)) / volume.voxel - 0.5
         return map_coordinates(maximum_filter(self.fitted.found, _NEAR), cells.T, order=0)
 
     @cached_property
-    def scores(self) -> Scores:
-        view = self.fitted.view
-        return _scores(self._muons(view.blocks, view.rig, np.zeros(4)))
+    def scores(self) -> list[Scores]:
+        return [each.scores(np.zeros(4)) for each in self._showings(self._term(self.fitted.views))]
 
-    def _lattice(self, shift: np.ndarray) -> Lattice:
-        lattice, (x, y, z) = self.fitted.lattice, shift.astype(f32)
-        return lattice._replace(
-            low_x=lattice.low_x + x, low_y=lattice.low_y + y, faces=lattice.faces + z
-        )
+    def _term(self, views: Sequence[PlacedView]) -> JointTerm:
+        return JointTerm(views, self.fitted.lattice, self.fitted.frame, self.team)
 
-    def _muons(self, blocks: np.ndarray, rig: Rig, point: np.ndarray) -> Muons:
-        """`point` begins with the shift, and ln(density)."""
-        lattice, roots = (
-            self._lattice(point[:3] * SHIFT),
-            self.fitted.roots * f32(math.exp(LOG * point[3] / 2)),
-        )
-        sums = voxels.forward(blocks, np.arange(len(blocks)), lattice, roots)
-        return Muons(blocks, sums, rig, self.fitted.fit.lag)
+    def _showings(self, data: JointTerm) -> list["_Showing"]:
+        roots, lag = self.fitted.roots, self.fitted.fit.lag
+        return [
+            _Showing(each, data.lattices[number], data.roots_for(number, roots), lag)
+            for number, each in enumerate(data.views)
+        ]
 
-    def compare(self, blocks: np.ndarray, site: Site) -> Comparison:
+    def compare(self, views: Sequence[PlacedView]) -> Comparison:
         """The contents may be a little moved as one, and all a little denser or lighter."""
-        fitted, every = self.fitted, np.arange(len(blocks))
-        data = DataTerm(View(blocks, len(blocks) * LANES, site.rig), fitted.lattice, self.team)
-        bend(blocks, every, data.judge(every, fitted.roots)[1])
-        # The image leaves to the site what the site was fitted to have.
-        site = replace(site, **{key: getattr(fitted.fit.site, key) for key in ("planes", *SHEETS)})
-        few = self._muons(
-            blocks[:: 1 + len(blocks) * LANES // SITE_MUONS].copy(), site.rig, np.zeros(4)
-        )
-        site = fit_site(site, few.blocks, few.sums, few.lag, RIG).site
-        rig_at = rigs_by_spectrum(site)
-        some = blocks[:: 1 + len(blocks) * LANES // FOR_FIT].copy()
+        fitted, data = self.fitted, self._term(views)
+        data.bend(data.blocks, data.judge(data.blocks, fitted.roots)[1])
+        for number, each in enumerate(views):
+            # The image leaves to the site what the site was fitted to have.
+            twin = max(fitted.views, key=lambda old: old.site.stated.up @ each.site.stated.up)
+            site = replace(each.site, **{k: getattr(twin.site, k) for k in ("planes", *SHEETS)})
+            few = data.some_muons(number, fitted.roots, SITE_MUONS)
+            data.set_site(number, fit_site(site, *few, fitted.fit.lag, RIG).site)
+        data.refine_poses(fitted.roots, fitted.fit.lag)
+        showings, site = self._showings(data), data.views[0].site
+        rigs_at = [rigs_by_spectrum(each.site) for each in data.views]
+        some = [each.view.blocks[:: 1 + data.count // FOR_FIT].copy() for each in views]
 
         def costs(point: np.ndarray) -> np.ndarray:
-            return self._muons(some, rig_at(point[4]), point).costs.ravel()
+            every = zip(showings, some, rigs_at, strict=True)
+            return np.concatenate(
+                [each.muons(point, own, at(point[4])).costs.ravel() for each, own, at in every]
+            )
 
         prior = harmless([*SHIFTS, *level_widths(site)])
         point = most_probable(costs, prior.centres, prior, edges=True)[0]
-        muons, shift = self._muons(blocks, rig_at(point[4]), point), point[:3] * SHIFT
-        density, spectrum = shared_out(site, point[4])
+        shift, (density, spectrum) = point[:3] * SHIFT, shared_out(site, point[4])
         found = {
             "moves": [
                 {"of": "the contents", "mm": (shift.round(1) + 0).tolist(), "degrees": [0] * 3}
@@ -103,11 +103,32 @@ class Reference:
                 {"of": "the contents", "factor": round(density * math.exp(LOG * point[3]), 3)}
             ],
         }
-        earlier = replace(self.scores, shift=-shift)
-        return Comparison(muons, _scores(muons), earlier, site, spectrum, found)
+        rigs = [rig_at(point[4]) for rig_at in rigs_at]
+        scores = [each.scores(point, rig) for each, rig in zip(showings, rigs, strict=True)]
+        earlier = [replace(own, motion=own.motion.then(Motion(shift=shift))) for own in self.scores]
+        muons = showings[0].muons(point, views[0].view.blocks, rigs[0])
+        return Comparison(muons, scores, earlier, site, spectrum, found)
 
 
-def _scores(muons: Muons) -> Scores:
-    slopes = judge(muons.blocks, np.arange(len(muons.blocks)), muons.rig, muons.lag, muons.sums)
-    terms = score_terms(muons.blocks, muons.sums[:, None], slopes[:, None])
-    return Scores(curve_routes(muons.blocks), terms, np.zeros(3))
+@dataclass(frozen=True)
+class _Showing:
+    """The image as one view sees it. A `point` begins with the shift, and ln(density)."""
+
+    placed: PlacedView
+    lattice: Lattice
+    roots: np.ndarray
+    lag: float
+
+    def muons(self, point: np.ndarray, blocks: np.ndarray, rig: Rig) -> Muons:
+        own, (x, y, z) = self.lattice, (self.placed.motion.turn @ point[:3] * SHIFT).astype(f32)
+        moved = own._replace(low_x=own.low_x + x, low_y=own.low_y + y, faces=own.faces + z)
+        roots = self.roots * f32(math.exp(LOG * point[3] / 2))
+        sums = voxels.forward(blocks, np.arange(len(blocks)), moved, roots)
+        return Muons(blocks, sums, rig, self.lag)
+
+    def scores(self, point: np.ndarray, rig: Rig | None = None) -> Scores:
+        placed, blocks = self.placed, self.placed.view.blocks
+        muons = self.muons(point, blocks, rig or placed.view.rig)
+        slopes = judge(blocks, np.arange(len(blocks)), muons.rig, self.lag, muons.sums)
+        terms = score_terms(blocks, muons.sums[:, None], slopes[:, None])
+        return Scores(curve_routes(blocks), terms, placed.motion, placed.site.stated.region)

@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+from scipy.ndimage import zoom
 
+from muonsight.geometry.poses import Motion
+from muonsight.imaging.resampling import on_voxels
 from muonsight.runtime.errors import InputError
+from muonsight.scene.volume import Volume
 
 ALARM, CLEAR, INCONCLUSIVE = "alarm", "clear", "inconclusive"
 _RATES = 1e-6, 0.5
@@ -20,6 +24,7 @@ class Finding:
     mass: float  # kg
     p_value: float  # for the whole search, had this been its only finding
     touches: str | None = None  # the declared object that it lies in
+    rivals: tuple[str, ...] = ()  # other declared objects, which it could be as well
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,14 @@ class Decision:
         """As plain values, for JSON."""
         values = vars(self) | {"findings": [vars(finding) for finding in self.findings]}
         return {key: value for key, value in values.items() if key != "evidence"}
+
+
+def upright(cells: np.ndarray, own: Volume, motion: Motion, volume: Volume) -> np.ndarray:
+    """A map over a view's `own` volume, as (height, x, y), over the scene's."""
+    if not motion:
+        return cells
+    voxels = zoom(cells.transpose(1, 2, 0), np.divide(own.shape, np.roll(cells.shape, -1)), order=0)
+    return on_voxels(voxels, own, motion, volume).transpose(2, 0, 1)
 
 
 def p_value(log_odds: float) -> float:

@@ -20,10 +20,11 @@ def headline(decision: Decision) -> str:
 def finding_in_words(finding: Finding) -> str:
     place = ", ".join(str(round(coordinate)) for coordinate in finding.center)
     within = f", in {finding.touches}" if finding.touches else ""
+    rivals = f" It could as well be in {' or '.join(finding.rivals)}." * bool(finding.rivals)
     weak = f" That alone could be chance (p = {finding.p_value:.2g})." * (finding.p_value > 0.01)
     return (
         f"About {finding.mass:.2g} kg {finding.kind} matter at ({place}){within}, over about "
-        f"{finding.size:.0f} mm.{weak}"
+        f"{finding.size:.0f} mm.{rivals}{weak}"
     )
 
 

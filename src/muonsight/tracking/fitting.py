@@ -129,6 +129,8 @@ def _measured_lines(hits: Hits, slopes: np.ndarray, scene: Scene) -> Fit:
     errors = np.empty((2, 2, 3, len(hits)), np.float32)
     errors[:, :, 0], errors[:, :, 1] = slope, slope * depths
     errors[:, :, 2] = position + slope * depths**2
+    if hits.unit_errors is not None:
+        errors[:] = hits.unit_errors * position.mean()
     lines = np.ascontiguousarray(np.where(good[:, None], lines, np.nan), np.float32)
     counts = np.ascontiguousarray(np.repeat(good, 2, axis=1), np.int32)
     return Fit(lines, errors, counts, np.zeros((2, len(hits)), np.float32))

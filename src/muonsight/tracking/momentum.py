@@ -59,6 +59,7 @@ def momentum_labels(tracks: Tracks, scene: Scene) -> np.ndarray:
         classes = tracks.momentum_bin
     else:
         classes = kink_classes(tracks, kink_edges(scene))
-    cos_zenith = (1 + (tracks.lines[IN, :, SLOPE] ** 2).sum(axis=0)) ** -0.5
+    slopes, up = tracks.lines[IN, :, SLOPE], scene.up.astype(np.float32)
+    cos_zenith = abs(up[2] - up[:2] @ slopes) * (1 + (slopes**2).sum(axis=0)) ** -0.5
     zenith = np.minimum(np.floor(ZENITHS * cos_zenith), ZENITHS - 1)
     return (zenith + ZENITHS * classes).astype(np.float32)

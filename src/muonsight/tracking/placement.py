@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from muonsight.hits.table import Hits
+from muonsight.hits.table import Crowd, Hits
 from muonsight.scene.detector import MRAD, Detector
 from muonsight.scene.motions import plane_motions, turned, turned_on_planes
 
@@ -33,6 +33,41 @@ def placed(hits: Hits, detector: Detector) -> Hits:
     heights = heights + shifts[:, 2, None, None]
     slopes = None if hits.slopes is None else turned_on_planes(hits.slopes, angles)
     return replace(hits, positions=positions, heights=heights, crowd=crowd, slopes=slopes)
+
+
+def points_in_space(hits: Hits, detector: Detector) -> tuple[np.ndarray, Crowd | None]:
+    """The same for planes at any angle, as (plane, axis, muon), with NaN for hits off them."""
+    heights = np.broadcast_to(hits.heights[:, :1], hits.positions[:, :1].shape)
+    points, crowd = np.concatenate([hits.positions, heights], axis=1), hits.crowd
+    for number in range(detector.count):
+        there = np.flatnonzero(np.isfinite(points[number]).all(axis=0))
+        moved = _moved(points[number].take(there, axis=1), detector, number)
+        points[number] = np.nan
+        points[number][:, there] = moved
+    if crowd:
+        moved = crowd.points.copy()
+        for number in range(detector.count):
+            own = crowd.plane == number
+            moved[:, own] = _moved(moved[:3, own], detector, number)[[0, 1, 2, 2]]
+        kept = np.isfinite(moved[0])
+        crowd = Crowd(crowd.muon[kept], crowd.plane[kept], moved[:, kept]) if kept.any() else None
+    return points, crowd
+
+
+def _moved(points: np.ndarray, detector: Detector, number: int) -> np.ndarray:
+    """A plane's shift, rotation and tilts are along its own axes."""
+    plane = detector.layout[number]
+    points = np.where(np.isfinite(plane.distances(points)), points, np.nan)
+    if not (detector.shifts or detector.rotations or detector.tilts):
+        return points
+    own = plane.own(points)
+    if detector.rotations:
+        own[:2] = turned(own[:2], np.array(detector.rotations[number] * MRAD))
+    if detector.shifts:
+        own += np.array(detector.shifts[number])[:, None]
+    if detector.tilts:
+        own[2] += np.multiply(detector.tilts[number], MRAD) @ own[:2]
+    return (own.T @ plane.axes + plane.center).T
 
 
 def _filled(positions: np.ndarray, detector: Detector) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:

@@ -19,10 +19,11 @@ from muonsight.objects.naming import COMMON_MATERIALS
 from muonsight.objects.wording import tables
 from muonsight.physics.candidates import candidate, checked_names
 from muonsight.rig.exposure import check_hours
-from muonsight.rig.run import Run
+from muonsight.rig.views import Views
 from muonsight.runtime.outputs import Outputs, PathLike
 from muonsight.scene.files import SceneLike, load_scene, save_scene
 from muonsight.scene.model import Scene
+from muonsight.scene.poses import PoseLike
 from muonsight.tracking.momentum import scale_error
 from muonsight.workflows.imaging import check_grid_fits, save_with_picture
 from muonsight.workflows.record import Request, data_table
@@ -57,13 +58,15 @@ def analyze(
     *,
     candidates: str | Iterable[str] = COMMON_MATERIALS,
     background: "HitsLike | None" = None,
+    poses: Sequence[PoseLike] | None = None,
     hours: float | None = None,
     output: PathLike | None = None,
 ) -> Analysis:
     """Image the volume, fit solids to the muons, and measure, name and weigh what they make up.
 
     `background` is an empty run of the same rig, whose matter is then not reported. `hours` is the
-    time that the scan took, for the record. With `output`, a folder, it writes image.nc, image.png,
+    time that the scan took, for the record. `poses` say how the contents were turned and moved, one
+    for each file or table of `hits`. With `output`, a folder, it writes image.nc, image.png,
     results.json, found.toml and report.html there.
     """
     check_hours(hours)
@@ -74,18 +77,20 @@ def analyze(
     inputs = [*input_files(hits), *(empty_runs or ())]
     outputs = None if output is None else analysis_outputs(output, scene, inputs)
 
-    run = Run(hits, scene)
-    check_grid_fits(run.scene, "map")
-    fitted = fit_map(run, Settings(background=background))
-    image = as_dataset(map_image(run, fitted), run, "map")
-    spectrum = scale_error(run.scene, run.momentum, run.scene.detector.momentum_edges)
-    inventory = take_inventory(fitted, run.scene, names, spectrum)
-    request = Request(input_files(hits), scene.path, names, empty_runs, (), hours, output)
+    scan = Views(hits, scene, poses)
+    check_grid_fits(scene, "map")
+    fitted = fit_map(scan, Settings(background=background))
+    found = map_image(scan, fitted)
+    spectrum = scale_error(scan.scene, scan.momentum, scene.detector.momentum_edges)
+    inventory = take_inventory(fitted, scan.scene, names, spectrum, scan.poses)
+    scan.note_poses(inventory.motions)
+    image = as_dataset(found, scan, "map")
+    request = Request(input_files(hits), scene.path, names, empty_runs, poses or (), hours, output)
     results = {
         "format_version": FORMAT_VERSION,
         "muonsight_version": __version__,
-        **tables(inventory, run.scene.region),
-        "data": data_table([run], hours),
+        **tables(inventory, scene.region),
+        "data": data_table(scan, hours),
         "settings": request.table(),
     }
     analysis = Analysis(image, results, inventory.scene)

@@ -1,6 +1,7 @@
 """`image`: from hits to a 3D image and its picture."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from pkgutil import resolve_name
@@ -8,16 +9,18 @@ from pkgutil import resolve_name
 import xarray as xr
 
 from muonsight.hits.reading import HitsLike, input_files
+from muonsight.imaging.classic.pooling import pooled
 from muonsight.imaging.dataset import as_dataset, load_image
 from muonsight.imaging.exports import WRITERS, least_bytes
 from muonsight.imaging.result import Settings
-from muonsight.rig.run import Run
+from muonsight.rig.views import Views
 from muonsight.runtime.cluster import ClientLike, connected
 from muonsight.runtime.errors import InputError, suggestion
 from muonsight.runtime.memory import check_memory
 from muonsight.runtime.outputs import Output, PathLike
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
+from muonsight.scene.poses import PoseLike
 
 _POINT_SETTINGS = {"max_angle", "smoothing", "threshold"}
 # Each method's function in `muonsight.imaging`, and the settings that it takes.
@@ -39,6 +42,7 @@ def image(
     *,
     method: str = "map",
     background: "HitsLike | None" = None,
+    poses: Sequence[PoseLike] | None = None,
     max_angle: float | None = None,
     smoothing: float | None = None,
     threshold: float | None = None,
@@ -48,7 +52,8 @@ def image(
     """Image a scene's volume from its hits.
 
     `map` measures 1/X0 in 1/m, with an uncertainty, and makes the most of each muon. `background`
-    is an empty run of the same rig, whose matter `map` then holds fixed.
+    is an empty run of the same rig, whose matter `map` then holds fixed. `poses` say how the
+    contents were turned and moved, one for each file or table of `hits`.
 
     `mutea`, `poca`, `asr` and `bca` give a score in one pass and constant memory, and `mlsd` is the
     classic likelihood method. For `mutea` and `poca`, `max_angle` (rad) is the large-angle filter,
@@ -67,9 +72,13 @@ def image(
         room = least_bytes(scene.region.shape, Path(output))
         file = Output(output, list(WRITERS), inputs, beside=".png", least_bytes=room)
     with connected(client) as cluster:
-        run = Run(hits, scene, cluster=cluster)
-        check_grid_fits(run.scene, method)
-        result = as_dataset(reconstruct(run, settings), run, method)
+        scan = Views(hits, scene, poses, cluster=cluster)
+        check_grid_fits(scene, method)
+        found = (
+            reconstruct(scan, settings) if method == "map" else pooled(reconstruct, scan, settings)
+        )
+        scan.tell_tally()
+        result = as_dataset(found, scan, method)
     if file:
         with file.writing_file() as scratch:
             save_with_picture(result, scratch)

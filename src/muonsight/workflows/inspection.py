@@ -200,7 +200,7 @@ def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | 
         run.notes,
         remarks,
         run.tally,
-        hours or clocked([run])[0],
+        hours or clocked(run.layouts)[0],
         performance.hit_maps(run.batches(), scene.detector),
         performance.efficiencies(first, scene),
         resolution,

@@ -15,6 +15,7 @@ from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
 from muonsight.imaging.uniform import uniform_density
 from muonsight.rig.run import Run
+from muonsight.rig.views import Views
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log
 from muonsight.runtime.outputs import Output, PathLike
@@ -97,8 +98,8 @@ def paths(
 
 def _matter(run: Run, matter: str) -> tuple[Site, np.ndarray | None]:
     if matter == "image":
-        fitted = fit_map(run, Settings(), _MUONS_FOR_MATTER)
-        return fitted.fit.site, gaussian_filter(fitted.found.clip(0), _DOUBT)
+        fitted = fit_map(Views.of(run), Settings(), _MUONS_FOR_MATTER)
+        return fitted.views[0].site, gaussian_filter(fitted.found.clip(0), _DOUBT)
     site = Site.of_run(run)
     if matter == "known":
         return site, None

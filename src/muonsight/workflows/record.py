@@ -7,28 +7,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from muonsight.hits.table import Tally
 from muonsight.objects.naming import COMMON_MATERIALS
 from muonsight.rig.exposure import exposure_table
-from muonsight.rig.run import Run
+from muonsight.rig.views import Views
 from muonsight.runtime.outputs import PathLike
 from muonsight.scene.poses import PoseLike
 
 
-def data_table(runs: Sequence[Run], hours: float | None) -> dict[str, Any]:
-    """Of runs on one rig, which have been read. `hours` is for all of them together."""
-    tally, first = Tally(), runs[0]
-    for run in runs:
-        tally.add(run.tally)
+def data_table(views: Views, hours: float | None) -> dict[str, Any]:
+    """Of a scan that has been read. `hours` is for all its poses together."""
+    tally = views.tally
     return {
         "rows_read": tally.rows,
         "rows_used": tally.used,
         "dropped": dict(tally.dropped),
         "ignored_hits": dict(tally.ignored_hits),
-        "resolution": first.scene.detector.sigmas.tolist(),
-        "momentum": "binned" if first.momentum == "bins" else first.momentum,
-        **exposure_table(runs, hours),
-        "notes": list(dict.fromkeys(note for run in runs for note in run.notes)),
+        "resolution": views.scene.detector.sigmas.tolist(),
+        "momentum": "binned" if views.momentum == "bins" else views.momentum,
+        **exposure_table(views, hours),
+        "notes": views.notes,
     }
 
 

@@ -1,7 +1,7 @@
 """`screen` and `verify`: from hits to a verdict on each scan."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,8 +14,10 @@ from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
 from muonsight.rig.performance import recorded_rate
-from muonsight.rig.run import Run
-from muonsight.rig.scans import check_size, runs_of, track_scans
+from muonsight.forward.placed import PlacedView
+from muonsight.rig.views import Views
+from muonsight.scene.poses import PoseLike, turning
+from muonsight.rig.scans import check_size, view_scans, views_of
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log, report_progress
 from muonsight.runtime.outputs import Outputs, PathLike
@@ -42,21 +44,23 @@ def screen(
     false_alarm: float = 0.01,
     mass: float = 10.0,
     scan: int | None = None,
+    poses: Sequence[PoseLike] | None = None,
     output: PathLike | None = None,
 ) -> list[Decision]:
     """Search each scan for a lump of heavy metal, among goods that nobody declared.
 
     A scan is one file or table, or each `scan` consecutive rows of it. Its verdict is "alarm", at a
     rate of at most `false_alarm` on ordinary goods; "clear", if a lump of `mass` kg is ruled out
-    wherever the scan covers; or "inconclusive". `output` names a folder for a report.
+    wherever the scan covers; or "inconclusive". `output` names a folder for a report. With `poses`,
+    one for each file or table, all of them make one scan.
     """
     check_request(false_alarm, mass)
     check_size(scan)
     scene = load_scene(scene)
     outputs = _outputs(output, scene, hits)
     with Team() as team:
-        search = partial(screen_scan, false_alarm=false_alarm, mass=mass, team=team)
-        decisions = [d for run in runs_of(hits, scene) for d in _decide(run, scan, search, False)]
+        search = partial(screen_scan, scene=scene, false_alarm=false_alarm, mass=mass, team=team)
+        decisions = _decide(views_of(hits, scene, poses, scan), scan, search, False)
     if outputs:
         _save(decisions, scene, {"false_alarm": false_alarm, "mass": mass}, outputs)
     return decisions
@@ -71,6 +75,7 @@ def verify(
     false_alarm: float = 0.01,
     mass: float | None = None,
     scan: int | None = None,
+    poses: Sequence[PoseLike] | None = None,
     output: PathLike | None = None,
 ) -> list[Decision]:
     """Compare each scan with the scene's known objects, or with a `reference` scan of any length.
@@ -86,18 +91,19 @@ def verify(
     if reference is None:
         scene = declared = _with_declaration(declared)
     else:
-        scene = declared.model_copy(
-            update={"objects": tuple(declared.slabs(0) + declared.slabs(1))}
-        )
+        slabs = declared.slabs(0) + declared.slabs(1) if declared.detector.is_level else []
+        scene = declared.model_copy(update={"objects": tuple(slabs)})
+    scans = views_of(hits, scene, poses, scan)
+    declared = turning(declared, scans[0].poses)
     with Team() as team:
-        standard: Standard = Drawing(scene, team)
+        standard: Standard = Drawing(declared, any(scans[0].poses), team)
         if reference is not None:
             log.info("Imaging the reference scan.")
-            standard = Reference(fit_map(Run(reference, scene), Settings()), team)
+            standard = Reference(fit_map(Views(reference, scene), Settings()), team)
         search = partial(
             verify_scan, standard=standard, declared=declared, false_alarm=false_alarm, mass=mass
         )
-        decisions = [d for run in runs_of(hits, scene) for d in _decide(run, scan, search, True)]
+        decisions = _decide(scans, scan, search, True)
     if outputs:
         against = "the scene" if reference is None else ", ".join(map(str, input_files(reference)))
         settings = {"false_alarm": false_alarm, "mass": mass, "against": against or "a table"}
@@ -120,21 +126,31 @@ def _with_declaration(scene: Scene) -> Scene:
 
 
 def _decide(
-    run: Run, size: int | None, search: Callable[[np.ndarray, Site], Decision], only_near: bool
-) -> Iterator[Decision]:
+    files: list[Views],
+    size: int | None,
+    search: Callable[[Sequence[PlacedView]], Decision],
+    only_near: bool,
+) -> list[Decision]:
     """`only_near` leaves out the muons that miss the volume."""
-    site, rate = Site.of_run(run), recorded_rate(run.scene)
-    for done, (first_row, tracks) in enumerate(track_scans(run, size)):
-        near = np.flatnonzero(near_volume(tracks, run.scene))
-        if size is None and not len(near):
-            raise misses_volume(run)
-        if len(near) < _FEWEST:
-            decision = Decision(INCONCLUSIVE, 1.0, None, [], 1.0, 100.0, len(near))
-        else:
-            decision = search(blocks_of(run.scene, tracks[near] if only_near else tracks), site)
-        hours = rounded(len(tracks) / rate) if rate else None
-        yield replace(decision, source=run.label, first_row=first_row, hours=hours)
-        report_progress("Searching", done + 1, None)
+    decisions = []
+    for views in files:
+        sites, rate = [Site.of_run(run) for run in views.runs], recorded_rate(views.scene)
+        for first_row, every in view_scans(views, size):
+            placed, count = [], 0
+            for run, site, tracks in zip(views.runs, sites, every, strict=True):
+                near = np.flatnonzero(near_volume(tracks, run.scene))
+                count += len(near)
+                if len(near) >= _FEWEST:
+                    blocks = blocks_of(run.scene, tracks[near] if only_near else tracks)
+                    placed.append(PlacedView.of_blocks(run, site, blocks))
+            if size is None and not count:
+                raise misses_volume(views.main)
+            blind = Decision(INCONCLUSIVE, 1.0, None, [], 1.0, 100.0, count)
+            found = search(placed) if placed else blind
+            hours = rounded(sum(map(len, every)) / rate) if rate else None
+            decisions.append(replace(found, source=views.label, first_row=first_row, hours=hours))
+            report_progress("Searching", len(decisions), None)
+    return decisions
 
 
 def _outputs(folder: PathLike | None, scene: Scene, *hits: "HitsLike | None") -> Outputs | None:

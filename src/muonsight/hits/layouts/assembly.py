@@ -32,7 +32,7 @@ def assemble(batch: Columns, layout: Layout, scene: Scene) -> Hits:
 
 
 def _wide(batch: Columns, layout: Layout, scene: Scene) -> Hits:
-    naming, planes = layout.contents.naming, scene.detector.planes
+    naming, planes = layout.contents.naming, scene.detector.levels
     rows, unread = np.arange(len(batch[naming.x[0]])), Tally()
     if DAMAGED in batch and batch[DAMAGED].any():
         unread.dropped[_WRONG_WIDTH] = int(batch[DAMAGED].sum())
@@ -57,7 +57,7 @@ def _wide(batch: Columns, layout: Layout, scene: Scene) -> Hits:
 
 
 def _long(batch: Columns, layout: Layout, events: Events, scene: Scene) -> Hits:
-    naming, planes = layout.contents.naming, np.array(scene.detector.planes)
+    naming, planes = layout.contents.naming, np.array(scene.detector.levels)
     first = starts(batch, events.keys)
     muon = np.cumsum(first) - 1
     points = np.empty((4, len(muon)), np.float32)
@@ -68,8 +68,10 @@ def _long(batch: Columns, layout: Layout, events: Events, scene: Scene) -> Hits:
     if layout.by_number:
         in_scene = np.argsort(layout.frame.order or range(len(planes)))
         plane = np.append(in_scene, -1)[events.planes.of(batch)]
-    else:
+    elif scene.detector.is_level:
         plane = scene.detector.plane_at(points[2])
+    else:
+        plane = scene.detector.plane_near(points[:3])
     if not layout.has_heights:
         points[2] = planes[plane]
     points[3] = points[2] + _y_offsets(scene)[plane]
@@ -165,7 +167,7 @@ def _height(values: np.ndarray, layout: Layout) -> np.ndarray:
 
 
 def _y_offsets(scene: Scene) -> np.ndarray:
-    return np.broadcast_to(scene.hits.y_offset or 0.0, len(scene.detector.planes))
+    return np.broadcast_to(scene.hits.y_offset or 0.0, scene.detector.count)
 
 
 def _with_momentum(hits: Hits, measured: np.ndarray | None, layout: Layout) -> Hits:

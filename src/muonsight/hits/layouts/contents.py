@@ -83,7 +83,7 @@ class Head:
 
 
 def examine(
-    hits: Path | Any, stated: HitFormat, planes: int | None = None
+    hits: Path | Any, stated: HitFormat, planes: int | None = None, is_level: bool = True
 ) -> tuple[Contents, Head]:
     """Find the table of hits and its columns. `planes` is how many the scene has, if known."""
     tables = tables_in_file(hits) if isinstance(hits, Path) else [table_in_memory(hits)]
@@ -107,7 +107,7 @@ def examine(
     z[np.isnan(x) & np.isnan(y)] = np.nan
     if np.isnan(x).all() or np.isnan(y).all():
         raise InputError(f"{label}: {listed(naming.lengths, 4)} hold no numbers in the first rows.")
-    if not stated.axes and not stated.x and not are_levels(z):
+    if is_level and not stated.axes and not stated.x and not are_levels(z):
         for axes, values in zip(_OTHER_AXES, (y, x), strict=True):
             if are_levels(values) and np.isfinite(z).any():
                 raise OtherAxisError(label, axes)

@@ -144,6 +144,42 @@ def frame_from_depths(
     return best
 
 
+def frame_in_space(
+    label: str, points: np.ndarray, detector: Detector, unit: str | None, up: float
+) -> Frame:
+    """The frame that puts hits, as (axis, plane or all as one, hit), on planes at any angle."""
+    if not np.isfinite(points[2]).any():
+        raise InputError(
+            f"{label} has no z. Hits on planes that are not level need x, y and z, in the scene's "
+            "axes."
+        )
+
+    def found(name: str) -> list[np.ndarray]:
+        real = (own[:, np.isfinite(own).all(axis=0)] for own in points.swapaxes(0, 1))
+        return [detector.plane_near(own * MM_PER_UNIT[name]) for own in real]
+
+    best = max([unit] if unit else MM_PER_UNIT, key=lambda name: (np.r_[*found(name)] >= 0).sum())
+    planes = found(best)
+    if np.mean(np.concatenate(planes) >= 0) < 0.5:
+        raise InputError(
+            f"{label}: its hits do not lie on the scene's planes in {unit or 'any unit'}. Check "
+            "each [[detector.plane]]; `muonsight inspect` writes a scene that fits a file."
+        )
+    if len(planes) == 1:
+        return Frame(best, up)
+    from scipy.optimize import linear_sum_assignment
+
+    counts = [np.bincount(own[own >= 0], minlength=len(planes)) for own in planes]
+    order = linear_sum_assignment(np.transpose(counts) + np.eye(len(planes)) / 2, maximize=True)[1]
+    for plane, column in enumerate(order):
+        if counts[column][plane] < len(planes[column]) / 2:
+            raise InputError(
+                f"{label}: most hits of its plane {column}, counted from 0, are on no plane of the "
+                "scene. Check that [[detector.plane]]'s `center`, `size` and `rotation`."
+            )
+    return Frame(best, up, order=None if (order == sorted(order)).all() else tuple(order))
+
+
 def unit_from_extent(label: str, across: np.ndarray, detector: Detector) -> str:
     """The unit in which (x or y, hit) values fill the planes, for a file with no heights."""
     reach = np.nanquantile(abs(across), 0.995, axis=1)

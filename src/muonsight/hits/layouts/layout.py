@@ -53,7 +53,7 @@ class Layout:
         if frame.origin:
             parts.append(f"its z = 0 is at {frame.origin:g} mm in the scene")
         if frame.order:
-            parts.append("planes matched to the scene's by height")
+            parts.append("planes matched to the scene's by place")
         if contents.sentinels:
             parts.append(f"{' or '.join(f'{mark:g}' for mark in contents.sentinels)} means no hit")
         momentum = str(self.momentum) if self.momentum else note_on_absence(contents.source)

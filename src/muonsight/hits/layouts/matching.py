@@ -13,6 +13,7 @@ from muonsight.hits.layouts.frame import (
     Frame,
     frame_from_depths,
     frame_from_heights,
+    frame_in_space,
     unit_from_extent,
 )
 from muonsight.hits.layouts.layout import Layout
@@ -28,14 +29,14 @@ _MOST_OUTSIDE = 0.2  # a larger share of hits beyond the planes is a mistake, no
 
 def find_layout(contents: Contents, head: Head, scene: Scene) -> Layout:
     detector, stated, label = scene.detector, scene.hits, contents.source.label
-    if isinstance(stated.y_offset, tuple) and len(stated.y_offset) != len(detector.planes):
+    if isinstance(stated.y_offset, tuple) and len(stated.y_offset) != detector.count:
         raise InputError(f"{scene.label}: `y_offset` must be one number, or one for each plane.")
-    by_number = len(head.x) == len(detector.planes)
+    by_number = len(head.x) == detector.count
     frame = _frame_from_z(contents, head, scene, by_number)
     has_heights, across = frame is not None, head.across()
     unit = frame.unit if frame else contents.unit
     strips = None
-    if stated.numbers_strips or not contents.names_its_unit:
+    if detector.is_level and (stated.numbers_strips or not contents.names_its_unit):
         strips = find_strips(label, across, MM_PER_UNIT[unit or "mm"], scene)
     if frame is None:
         frame = Frame(unit or ("mm" if strips else unit_from_extent(label, across, detector)))
@@ -61,12 +62,15 @@ def _frame_from_z(contents: Contents, head: Head, scene: Scene, by_number: bool)
     """The frame that the file's heights show, if it has any."""
     detector, label = scene.detector, contents.source.label
     up = float(scene.hits.signs[2]) if scene.hits.axes else None
+    if not detector.is_level and (by_number or len(head.x) == 1):
+        points = np.array([head.x, head.y, head.z]) * scene.hits.signs[:, None, None]
+        return frame_in_space(label, points, detector, contents.unit, up or 1.0)
     if by_number:
         levels = head.levels
         if levels is None:
             return None
         return frame_from_heights(label, levels, detector, contents.unit, up)
-    if contents.events and np.isfinite(head.z).any():
+    if detector.is_level and contents.events and np.isfinite(head.z).any():
         return frame_from_depths(label, head.z[np.isfinite(head.z)], detector, contents.unit, up)
     if len(head.x) == 1:
         raise InputError(
@@ -75,7 +79,7 @@ def _frame_from_z(contents: Contents, head: Head, scene: Scene, by_number: bool)
         )
     raise InputError(
         f"{label} has columns for {len(head.x)} planes, and {scene.label} lists "
-        f"{len(detector.planes)}. Check for a missing column, or correct `planes`. To use "
+        f"{detector.count}. Check for a missing column, or correct `planes`. To use "
         "only some of the file's planes, list their columns as `x` and `y` under [hits]."
     )
 

@@ -3,17 +3,15 @@
 import copy
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from muonsight.forward import voxels
-from muonsight.forward.bends import bend
 from muonsight.forward.lattice import Lattice, lattice_for, rim_to_planes
-from muonsight.forward.site import Site
 from muonsight.forward.site_fit import RIG, SHEETS, SITE_MUONS, fit_site
-from muonsight.imaging.data_term import DataTerm
+from muonsight.imaging.joint_term import JointTerm
 from muonsight.imaging.map.descent import Descent
 from muonsight.imaging.map.prior import edge_prior, follow_noise, pooled
 from muonsight.runtime.feedback import report_progress
@@ -44,7 +42,6 @@ _SIGNIFICANT = 2.0
 class Fit:
     roots: np.ndarray  # √λ on the lattice, with the `base` that it started from
     lag: float  # mm
-    site: Site
     weight: float
     steps: int
     converged: bool
@@ -62,9 +59,9 @@ def fit_lattice(scene: Scene, muons: int) -> Lattice:
 
 
 class _Course:
-    def __init__(self, data: DataTerm, site: Site, known: np.ndarray | None) -> None:
-        self.data, self.site, self.known = data, site, known
-        muons, columns = data.view.count, data.lattice.voxel_columns
+    def __init__(self, data: JointTerm, known: np.ndarray | None) -> None:
+        self.data, self.known = data, known
+        muons, columns = data.count, data.lattice.voxel_columns
         # Enough muons in a step that they, and not the cells, take most of its time.
         self.subset = int(np.clip(muons / 32, max(6 * columns, 16000), max(30 * columns, 32000)))
 
@@ -74,7 +71,7 @@ class _Course:
         image[lattice.rim_layers : -lattice.rim_layers] = _START
         if base is not None:
             image = np.maximum(image - base, 0)
-        in_column = min(self.subset, self.data.view.count) / lattice.voxel_columns
+        in_column = min(self.subset, self.data.count) / lattice.voxel_columns
         floor = _GRADIENT_FLOOR * math.sqrt(in_column) / lattice.split
         return Descent(image, base, edge_prior(lattice.shape), floor)
 
@@ -92,7 +89,7 @@ class _Course:
         """By one window."""
         data, lattice = self.data, self.data.lattice
         for number, chosen in enumerate(islice(self.subsets(blocks, fit.count), _WINDOW)):
-            share = len(chosen) / len(data.view.blocks)
+            share = len(chosen) / len(data.blocks)
             if fit.count < _VOLUME_FIRST:
                 fit.image[: lattice.rim_layers] = fit.image[-lattice.rim_layers :] = _START_IN_RIM
             if not number:
@@ -104,7 +101,7 @@ class _Course:
                 gradient, now, (upright, upright, upright * _LEVEL / lattice.split), wide, data.team
             )
             # Only now, since the gradient had to go back along the paths that it came from.
-            bend(data.view.blocks, chosen, gradient.bends)
+            data.bend(chosen, gradient.bends)
             if wide > _STAGES[0][1]:  # once any matter below the volume has had its chance
                 fit.lag.step(gradient.lag, share, now)
 
@@ -129,17 +126,15 @@ class _Course:
                 return True
         return False
 
-    def refit_site(self, fit: Descent) -> None:
-        view = self.data.view
-        blocks = view.spread(SITE_MUONS)
-        sums = voxels.forward(blocks, np.arange(len(blocks)), self.data.lattice, self.seen(fit))
-        # Sheets are looked for while the rim is still empty, and so cannot stand in for them.
-        free = RIG + SHEETS * (fit.count < _VOLUME_FIRST or bool(self.site.sheets))
-        self.site = fit_site(self.site, blocks, sums, fit.lag.mm, free).site
-        self.data.view = replace(view, rig=self.site.rig)
+    def refit_sites(self, fit: Descent) -> None:
+        for number, site in enumerate(each.site for each in self.data.views):
+            blocks, sums = self.data.some_muons(number, self.seen(fit), SITE_MUONS)
+            # Sheets are looked for while the rim is still empty, and so cannot stand in for them.
+            free = RIG + SHEETS * (fit.count < _VOLUME_FIRST or bool(site.sheets))
+            self.data.set_site(number, fit_site(site, blocks, sums, fit.lag.mm, free).site)
 
     def held_out_costs(self, fit: Descent, blocks: np.ndarray) -> np.ndarray:
-        bend(self.data.view.blocks, blocks, self.data.judge(blocks, self.seen(fit))[1])
+        self.data.bend(blocks, self.data.judge(blocks, self.seen(fit))[1])
         return self.data.judge(blocks, self.seen(fit), fit.lag.mm)[0]["cost"].ravel()
 
     def choose_stiffness(self, fit: Descent, kept: np.ndarray, held: np.ndarray) -> Descent:
@@ -164,23 +159,25 @@ class _Course:
         return best
 
 
-def fit_image(data: DataTerm, site: Site, known: np.ndarray | None, base: np.ndarray | None) -> Fit:
+def fit_image(data: JointTerm, known: np.ndarray | None, base: np.ndarray | None) -> Fit:
     """The most probable image. It starts from `base`, and the prior is on what it changes of that.
 
-    `known` is the √λ on the lattice that the muons' background already holds.
+    `known` is the √λ on the lattice that the muons' background already holds. The views' sites and
+    poses are refined on the way.
     """
-    course, blocks = _Course(data, site, known), np.arange(len(data.view.blocks))
+    course, blocks = _Course(data, known), data.blocks
     is_held = blocks % _HELD_OUT == _HELD_OUT - 1
     fit, kept = course.start(base), blocks[~is_held]
     for _ in range(2):
         course.advance(fit, kept, *_STAGES[0])
     for done, stage in enumerate(_STAGES):
         report_progress("Fitting", done, len(_STAGES) + 1)
-        course.refit_site(fit)
+        course.refit_sites(fit)
         course.settle(fit, kept, *stage)
+        data.refine_poses(course.seen(fit), fit.lag.mm)
     if is_held.any():
         fit = course.choose_stiffness(fit, kept, blocks[is_held])
     converged = course.settle(fit, blocks, *_LAST_STAGE)
     report_progress("Fitting", 1, 1)
     weight = _WEIGHT * fit.stiffness
-    return Fit(fit.roots.copy(), fit.lag.mm, course.site, weight, fit.count, converged)
+    return Fit(fit.roots.copy(), fit.lag.mm, weight, fit.count, converged)
