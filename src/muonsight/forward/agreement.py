@@ -23,6 +23,7 @@ class Agreement:
     edges: np.ndarray  # rad, between the bins
     seen: np.ndarray
     expected: np.ndarray
+    allowed: np.ndarray  # the least and the most in each bin that is no fault
     fault: Fault | None
     cut: float  # rad, if that is the fault
     spread: float  # of the ln(1/X0) that the muons' quantiles would each give
@@ -43,6 +44,8 @@ def agreement(angles: np.ndarray, replicas: np.ndarray, noise: float) -> Agreeme
     # Square roots of counts are nearly normal, and keep an excess and a lack on one footing.
     variances = (1 + 1 / copies + tolerances**2 * expected) / 4
     pulls = (np.sqrt(seen) - np.sqrt(expected)) / np.sqrt(variances)
+    allowed = (np.sqrt(expected) + np.outer([-_CLEAR, _CLEAR], np.sqrt(variances))).clip(0) ** 2
+    bins = edges, seen, expected, allowed
 
     ratios = 2 * np.log(np.quantile(angles, _LEVELS[:-1]).clip(noise) / quantiles[:-1].clip(noise))
     spread = float(np.sqrt(np.mean(ratios**2)))
@@ -52,8 +55,8 @@ def agreement(angles: np.ndarray, replicas: np.ndarray, noise: float) -> Agreeme
     }
     for fault, (cut, beyond) in ends.items():
         if beyond.sum() > copies * max(_CUT_MUONS, _CUT_SHARES[fault] * len(angles)):
-            return Agreement(edges, seen, expected, fault, float(cut), spread)
+            return Agreement(*bins, fault, float(cut), spread)
     if abs(pulls).max() < _CLEAR:
-        return Agreement(edges, seen, expected, None, 0.0, spread)
+        return Agreement(*bins, None, 0.0, spread)
     is_broad = seen[-2:].sum() > expected[-2:].sum() if len(edges) > 1 else pulls[-1] > 0
-    return Agreement(edges, seen, expected, "too broad" if is_broad else "too narrow", 0.0, spread)
+    return Agreement(*bins, "too broad" if is_broad else "too narrow", 0.0, spread)

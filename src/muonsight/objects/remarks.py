@@ -83,6 +83,8 @@ def check_table(inventory: Inventory) -> dict[str, Any]:
             "edges": each.edges.round(5).tolist(),
             "seen": each.seen.tolist(),
             "expected": each.expected.round(1).tolist(),
+            "allowed": each.allowed.round(1).tolist(),
+            "fault": each.fault,
         }
 
     groups = [*inventory.through.items(), (None, inventory.beside)]

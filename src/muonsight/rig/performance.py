@@ -20,7 +20,14 @@ _UNSEEN = 0.1  # of the muons: planes that work do not all miss so many
 
 
 def recorded_rate(scene: Scene) -> float:
-    """The muons an hour that its source sends through all the planes of an empty rig."""
+    """The muons an hour that its source sends through all the planes of an empty rig.
+
+    For planes that are placed one by one it is simulated, with the known objects.
+    """
+    if scene.detector.plane:
+        from muonsight.simulation.run import recorded_rate as simulated
+
+        return simulated(scene.model_copy(update={"objects": tuple(scene.known_objects)}), 2000)
     spectrum, detector = scene.source.spectrum(), scene.detector
     spans = np.ptp(detector.planes) * np.sqrt(spectrum.cos_zeniths**-2 - 1)
     turns = (np.arange(16) + 0.5) * np.pi / 32 if spectrum.azimuth is None else [spectrum.azimuth]

@@ -111,7 +111,7 @@ def scans(run: Run, batches: Iterator[Measured], size: int | None) -> Iterator[S
 def _first_rows(label: str, start: int, total: int, size: int) -> Iterator[int]:
     """Of the whole scans from the row `start` on."""
     if total < size:
-        raise InputError(
+        raise NoRowsError(
             f"{label} has {total:,} rows, fewer than one scan of {size:,}. Lower --scan, or "
             "leave it out to judge the file whole."
         )

@@ -31,7 +31,7 @@ from muonsight.runtime.unreceipted import recognised
 
 PathLike = str | os.PathLike[str]
 # An output replaces only its own kind, so that a slip of -o cannot put a model over hits.
-Kind = Literal["hits", "paths", "a model", "results"]
+Kind = Literal["hits", "paths", "tracks", "a model", "results"]
 
 _SCRATCH = ".muonsight-"
 _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]

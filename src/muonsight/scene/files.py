@@ -59,14 +59,18 @@ def save_scene(scene: Scene, path: PathLike) -> None:
 
 def save_settings(settings: Mapping[str, Any], path: PathLike, remarks: Sequence[str] = ()) -> None:
     """Write a scene's tables, whole or not, below some lines of comment."""
-    import tomli_w
-
     comments = "".join(f"# {''.join(filter(str.isprintable, line))}\n" for line in remarks)
-    text = (comments + _FLAT_LIST.sub(_on_one_line, tomli_w.dumps(settings))).encode()
+    text = (comments + as_toml(settings)).encode()
     if Path(path).is_file() and Path(path).read_bytes() == text:
         return  # whoever wrote it, there is nothing to replace
     with Output(path).writing_file() as scratch:
         scratch.write_bytes(text)
+
+
+def as_toml(settings: Mapping[str, Any]) -> str:
+    import tomli_w
+
+    return _FLAT_LIST.sub(_on_one_line, tomli_w.dumps(settings))
 
 
 def _on_one_line(items: re.Match[str]) -> str:

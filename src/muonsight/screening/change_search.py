@@ -7,24 +7,21 @@ of one of the `declared_objects`. Each kind has half of the prior.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from muonsight.forward.placed import PlacedView
-from muonsight.objects.extents import extents
-from muonsight.physics.constants import MM3_PER_CM3
-from muonsight.screening.windows import Windows
-from muonsight.screening.declared_objects import Suspects
 from muonsight.geometry.shapes import SHAPES
+from muonsight.objects.extents import extents
 from muonsight.objects.naming import COMMON_MATERIALS, KG, mass_length
 from muonsight.objects.parts import Model, Part, known_parts
-from muonsight.objects.residuals import Grid, window_sums
+from muonsight.physics.constants import MM3_PER_CM3
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.screening.amounts import fit_change
-from muonsight.screening.comparison import Comparison, Scores, Standard
+from muonsight.screening.comparison import Comparison, Standard
+from muonsight.screening.declared_objects import Suspects
 from muonsight.screening.limits import limit_kg, longer_by, unseen_share, worst_place
 from muonsight.screening.verdicts import (
     ALARM,
@@ -37,6 +34,7 @@ from muonsight.screening.verdicts import (
     rounded,
     upright,
 )
+from muonsight.screening.windows import Windows
 
 _RIVAL = math.log(20)  # an object that is less likely than the best by more is not named
 _EMPTY = 1e-3  # the share of its density that stands for a missing object

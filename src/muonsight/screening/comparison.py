@@ -8,11 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from muonsight.forward.expectation import Rig
+from muonsight.forward.placed import PlacedView
 from muonsight.forward.scoring import Prior
 from muonsight.forward.site import Site
-from muonsight.objects.residuals import Grid, add_scores
-from muonsight.forward.placed import PlacedView
 from muonsight.geometry.poses import Motion
+from muonsight.objects.residuals import Grid, add_scores
 from muonsight.scene.volume import Volume
 from muonsight.screening.declared_objects import Suspects
 from muonsight.screening.muons import Muons

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from muonsight.forward.expectation import Rig
-from muonsight.forward.known import set_background
-from muonsight.forward.routes import curve_routes
+from muonsight.forward.placed import PlacedView
 from muonsight.forward.scoring import Prior, most_probable
 from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE
 from muonsight.forward.site import Site
@@ -19,6 +18,7 @@ from muonsight.objects.extents import extents
 from muonsight.objects.parts import Model, Part, known_parts
 from muonsight.objects.residuals import score_terms
 from muonsight.objects.sample import Sample, carried
+from muonsight.objects.samples import Samples
 from muonsight.runtime.threads import Team
 from muonsight.scene.model import Scene
 from muonsight.screening.comparison import (
@@ -37,11 +37,8 @@ from muonsight.screening.comparison import (
     rigs_by_spectrum,
     shared_out,
 )
-from muonsight.forward.placed import PlacedView
-from muonsight.objects.samples import Samples
 from muonsight.screening.declared_objects import suspects
 from muonsight.screening.muons import Muons
-from muonsight.tracking.curves import NOWHERE
 
 _MOST_GROUPS, _MOST_MATERIALS = 3, 6  # that are each fitted on their own
 _ROUNDS = 2  # of fitting the site, and then the leeway

@@ -14,12 +14,12 @@ import numpy as np
 from scipy.special import logsumexp
 
 from muonsight.forward.placed import PlacedView
-from muonsight.scene.model import Scene
 from muonsight.forward.site import Site
 from muonsight.forward.sums import SUMS
 from muonsight.objects.naming import COMMON_MATERIALS, KG, mass_length
 from muonsight.physics.constants import MM_PER_M
 from muonsight.runtime.threads import Team
+from muonsight.scene.model import Scene
 from muonsight.scene.volume import Volume
 from muonsight.screening.boxes import Box, weigh_boxes
 from muonsight.screening.goods import Goods, site_of

@@ -14,16 +14,13 @@ from numpy import float32 as f32
 from scipy.ndimage import map_coordinates, maximum_filter
 
 from muonsight.forward import voxels
-from muonsight.forward.bends import bend
 from muonsight.forward.expectation import Rig
 from muonsight.forward.lattice import Lattice
 from muonsight.forward.likelihood import judge
+from muonsight.forward.placed import PlacedView
 from muonsight.forward.routes import curve_routes
 from muonsight.forward.scoring import most_probable
-from muonsight.forward.site import Site
 from muonsight.forward.site_fit import RIG, SHEETS, SITE_MUONS, fit_site
-from muonsight.forward.view import View
-from muonsight.forward.placed import PlacedView
 from muonsight.geometry.poses import Motion
 from muonsight.imaging.joint_term import JointTerm
 from muonsight.imaging.map.method import MapFit
@@ -42,7 +39,6 @@ from muonsight.screening.comparison import (
     shared_out,
 )
 from muonsight.screening.muons import Muons
-from muonsight.tracking.curves import LANES
 
 _NEAR = 5  # voxels within which the image must have matter, for some to be missing
 

@@ -8,22 +8,22 @@ from functools import partial
 import numpy as np
 
 from muonsight import __version__
+from muonsight.forward.placed import PlacedView
 from muonsight.forward.site import Site
 from muonsight.forward.view import blocks_of, misses_volume, near_volume
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
 from muonsight.rig.performance import recorded_rate
-from muonsight.forward.placed import PlacedView
-from muonsight.rig.views import Views
-from muonsight.scene.poses import PoseLike, turning
 from muonsight.rig.scans import check_size, view_scans, views_of
+from muonsight.rig.views import Views
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log, report_progress
 from muonsight.runtime.outputs import Outputs, PathLike
 from muonsight.runtime.threads import Team, serial_blas
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
+from muonsight.scene.poses import PoseLike, turning
 from muonsight.screening.change_search import verify_scan
 from muonsight.screening.comparison import Standard
 from muonsight.screening.drawing import Drawing

@@ -9,6 +9,7 @@ import numpy as np
 
 from muonsight.hits.formats.archives import gzip_tables, zip_tables
 from muonsight.hits.formats.arrays import from_array, from_arrays, npy_tables, rows_first
+from muonsight.hits.formats.growing import text_opener
 from muonsight.hits.formats.hdf5 import hdf5_tables
 from muonsight.hits.formats.parquet import parquet_tables
 from muonsight.hits.formats.root import root_tables
@@ -29,7 +30,12 @@ def tables_in_file(path: Path) -> list[Source]:
         for magic, tables in _FORMATS.items():
             if start.startswith(magic):
                 return tables(path)
-        return text_tables(str(path), lambda: path.open("rb"))
+        return text_tables(str(path), text_opener(path))
+
+
+def is_text(path: Path) -> bool:
+    with path.open("rb") as file:
+        return not file.read(8).startswith(tuple(_FORMATS))
 
 
 def table_in_memory(hits: Any) -> Source:

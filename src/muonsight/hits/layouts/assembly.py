@@ -39,7 +39,7 @@ def _wide(batch: Columns, layout: Layout, scene: Scene) -> Hits:
         rows = rows[~batch[DAMAGED]]
         batch = {name: values[rows] for name, values in batch.items()}
     positions = np.empty((len(planes), 2, len(rows)), np.float32)
-    levels, offsets, own = [], _y_offsets(scene), {}
+    levels, offsets, own = [], _y_offsets(layout, scene), {}
     order = layout.frame.order or range(len(planes))
     for plane, column in enumerate(order):
         for axis, names in enumerate((naming.x, naming.y)):
@@ -74,7 +74,7 @@ def _long(batch: Columns, layout: Layout, events: Events, scene: Scene) -> Hits:
         plane = scene.detector.plane_near(points[:3])
     if not layout.has_heights:
         points[2] = planes[plane]
-    points[3] = points[2] + _y_offsets(scene)[plane]
+    points[3] = points[2] + _y_offsets(layout, scene)[plane]
     plane[np.isnan(batch[events.keys[-1]])] = -1
     count = int(muon[-1]) + 1
     slopes, others = None, 0
@@ -166,8 +166,8 @@ def _height(values: np.ndarray, layout: Layout) -> np.ndarray:
     return (values * (frame.scale * frame.up) + frame.origin).astype(np.float32, copy=False)
 
 
-def _y_offsets(scene: Scene) -> np.ndarray:
-    return np.broadcast_to(scene.hits.y_offset or 0.0, scene.detector.count)
+def _y_offsets(layout: Layout, scene: Scene) -> np.ndarray:
+    return np.broadcast_to(layout.contents.stated.y_offset or 0.0, scene.detector.count)
 
 
 def _with_momentum(hits: Hits, measured: np.ndarray | None, layout: Layout) -> Hits:

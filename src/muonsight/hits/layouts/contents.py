@@ -14,6 +14,7 @@ from muonsight.hits.layouts.frame import are_levels, find_sentinels
 from muonsight.hits.layouts.headerless import guess_names, with_stated_names
 from muonsight.hits.layouts.names import Naming, find_naming
 from muonsight.hits.layouts.spelling import split_unit
+from muonsight.hits.layouts.track_table import format_for
 from muonsight.hits.remarks import lines_to_add, listed
 from muonsight.runtime.errors import InputError, suggestion
 from muonsight.scene.detector import MAX_PLANES
@@ -44,6 +45,7 @@ class Contents:
     events: Events | None  # where a row is a hit
     sentinels: tuple[float, ...]
     unit: str | None  # as the scene or the header states it
+    stated: HitFormat  # the scene's, unless `tracks` wrote the table
 
     @property
     def names_its_unit(self) -> bool:
@@ -88,6 +90,7 @@ def examine(
     """Find the table of hits and its columns. `planes` is how many the scene has, if known."""
     tables = tables_in_file(hits) if isinstance(hits, Path) else [table_in_memory(hits)]
     label = str(hits) if isinstance(hits, Path) else tables[0].label
+    stated = format_for(tables[0].names, stated) if tables else stated
     source, naming, guessed = _choose(label, _stated_tables(label, tables, stated), stated, planes)
     if len(naming.x) > MAX_PLANES:
         raise InputError(f"{label} has {len(naming.x)} planes, past the limit of {MAX_PLANES}.")
@@ -112,7 +115,7 @@ def examine(
             if are_levels(values) and np.isfinite(z).any():
                 raise OtherAxisError(label, axes)
     unit = stated.length_unit or _header_unit(source, naming)
-    return Contents(source, naming, guessed, events, sentinels, unit), Head(x, y, z)
+    return Contents(source, naming, guessed, events, sentinels, unit, stated), Head(x, y, z)
 
 
 def _stated_tables(label: str, tables: list[Source], stated: HitFormat) -> list[Source]:

@@ -28,6 +28,7 @@ _MOST_OUTSIDE = 0.2  # a larger share of hits beyond the planes is a mistake, no
 
 
 def find_layout(contents: Contents, head: Head, scene: Scene) -> Layout:
+    scene = scene.model_copy(update={"hits": contents.stated})
     detector, stated, label = scene.detector, scene.hits, contents.source.label
     if isinstance(stated.y_offset, tuple) and len(stated.y_offset) != detector.count:
         raise InputError(f"{scene.label}: `y_offset` must be one number, or one for each plane.")
