@@ -52,7 +52,9 @@ def register(commands: Commands) -> None:
     parser = command(commands, image)
     add_hits(parser)
     parser.add_argument(
-        "--method", default="map", help="map (the default), mlsd, mutea, poca, asr or bca"
+        "--method",
+        default="map",
+        help="map (the default), mlsd, mutea, poca, asr, bca or absorption",
     )
     add_background(parser)
     add_poses(parser)

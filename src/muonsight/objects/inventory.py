@@ -22,7 +22,9 @@ from muonsight.objects.residuals import Excess
 from muonsight.objects.samples import Samples
 from muonsight.objects.scene_solids import with_solids
 from muonsight.objects.search import MOST_PARTS, Search
+from muonsight.objects.stopping import with_stops
 from muonsight.objects.witnesses import Testimony, corrected, testimony
+from muonsight.rig.views import Views
 from muonsight.runtime.threads import Team, serial_blas
 from muonsight.scene.files import with_source
 from muonsight.scene.model import Scene
@@ -52,9 +54,13 @@ def take_inventory(
     scene: Scene,
     candidates: Sequence[str],
     scale_error: float,
-    poses: Sequence[Motion] = (),
+    scan: Views | None = None,
 ) -> Inventory:
-    """`scale_error` is that of ln(1/X0) from the spectrum. It takes over the fit's muons."""
+    """`scale_error` is that of ln(1/X0) from the spectrum. It takes over the fit's muons.
+
+    The `scan` that they are from gives the poses, and the muons that stop.
+    """
+    poses = scan.poses if scan else []
     # Sheets are fitted with the solids.
     views = [each.at(replace(each.site, roof=0.0, floor=0.0)) for each in fitted.views]
     whole, scene, volume, site = scene, turning(scene, poses), scene.region, views[0].site
@@ -100,9 +106,14 @@ def take_inventory(
         scale = round(scene.source.momentum_scale * math.exp(-spectrum.excess / 2), 4)
         error = round(spectrum.error / 2, 4)
         whole = with_source(whole, momentum_scale=scale, momentum_scale_error=error)
+    whole = with_solids(whole, findings.solids)
+    if scan and scene.detector.trigger == "top":
+        pairs = zip(scan.runs, muons.views, strict=True)
+        looks = [(run, _as_seen(whole, run.scene, view.motion)) for run, view in pairs]
+        findings = with_stops(measures, findings, looks, site)
     return Inventory(
         findings,
-        with_solids(whole, findings.solids),
+        whole,
         site,
         spectrum,
         limit,
@@ -113,3 +124,11 @@ def take_inventory(
         check.unexplained,
         [view.motion for view in muons.views],
     )
+
+
+def _as_seen(scene: Scene, own: Scene, motion: Motion) -> Scene:
+    """A level rig's scene in the pose of the view that has its `own` scene."""
+    into = Motion(shift=-np.array(scene.region.center)).then(motion.inverse)
+    into = into.then(Motion(shift=np.array(own.region.center)))
+    objects = tuple(solid if solid.fixed else solid.moved(into) for solid in scene.objects)
+    return own.model_copy(update={"objects": objects, "source": scene.source})

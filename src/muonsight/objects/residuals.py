@@ -123,20 +123,23 @@ def _scores(sample: Sample, model: Model, grid: Grid) -> np.ndarray:
 
     def work(chunk: slice) -> np.ndarray:
         judged = sample.judged(model, matter, chunk)
-        return score_terms(sample.blocks[chunk], judged.sums, judged.slopes)
+        noise = sample.blocks["noise_0"][chunk] / _TYPICAL_VARIANCE  # as matter
+        return score_terms(sample.blocks[chunk], judged.sums, judged.slopes, noise)
 
     for blocks, terms in sample.in_groups(work):
         add_scores(sample.routes[blocks], terms, grid, out)
     return out
 
 
-def score_terms(muons: np.ndarray, sums: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+def score_terms(
+    muons: np.ndarray, sums: np.ndarray, slopes: np.ndarray, least: np.ndarray | float = 0.0
+) -> np.ndarray:
     """The four terms of each muon's score as a cubic in height, and its thickness.
 
-    A score is for a sheet as thick as the muon's path already seems, noise included. So muons
-    through air do not drown those through matter. `sums` and `slopes` are as (block, shift).
+    A score is for a sheet as thick as the muon's path, and `least` more. So muons through air do
+    not drown those through matter. `sums` and `slopes` are as (block, shift).
     """
-    thickness = sums["zeroth"][:, 0] + muons["thickness"] + muons["noise_0"] / _TYPICAL_VARIANCE
+    thickness = sums["zeroth"][:, 0] + muons["thickness"] + least
     totals = (slopes[name].sum(axis=1) for name in SUM_FIELDS[:4])
     return np.array([*(-thickness * slope for slope in totals), thickness])
 

@@ -12,10 +12,10 @@ from muonsight.hits.formats.source import NoRowsError
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.rig.run import Run
 from muonsight.rig.views import Views
-from muonsight.scene.poses import PoseLike
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import log
 from muonsight.scene.model import Scene
+from muonsight.scene.poses import PoseLike
 from muonsight.tracking.tracks import Tracks
 
 # Some muons' rows in the input, and what a model makes of each, with the muon as the last axis.

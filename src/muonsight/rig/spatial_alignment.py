@@ -48,7 +48,7 @@ def align_in_space(hits: Hits, scene: Scene, rounds: int = _ROUNDS) -> SpatialAl
     chi2, free = motions @ normal @ motions, np.trace(covariance @ normal)
     misaligned = chi2 > max(free + _CLEAR * np.sqrt(2 * free), _HARMFUL * muons)
     unseen = np.where(normal.diagonal() > 0, 1, np.nan)
-    errors = np.sqrt((covariance @ normal @ covariance).diagonal())
+    errors = np.sqrt((covariance @ normal @ covariance).diagonal().clip(0))
     moves, errors = ((each * unseen).reshape(KINDS, -1) for each in (motions, errors))
     return SpatialAlignment(scene, muons, moves, errors, bool(misaligned), scatter)
 

@@ -18,7 +18,7 @@ from muonsight.scene.volume import Volume
 
 _PARALLEL = 0.9999  # the cosine between two normals
 _COPLANAR = 1.0  # mm: planes this close in height are tiles of one layer
-_ENDLESS = 1e6  # mm
+_ENDLESS = 1e5  # mm
 _UNALIGNED = dict.fromkeys(("shifts", "rotations", "tilts"))
 
 

@@ -40,6 +40,9 @@ def fit_change(muons: Muons, center: np.ndarray, side: float, lengths: float, ho
         _leave_some(near.sums, sums)
         return near.plus(sums).costs.ravel()
 
+    # A score tells little of a change that is far more than was there.
+    starts = np.arange(start, most + 1e-9, 1.0)
+    start = min(starts, key=lambda each: costs(np.r_[np.zeros(6), each]).sum())
     centres, widths = np.r_[np.zeros(6), start], np.array([0.3] * 3 + [0.4] * 3 + [1.0])
     prior = Prior(centres, widths, centres - 3 * widths, np.r_[3 * widths[:6], most])
     return part_at(most_probable(costs, centres, prior, edges=True)[0])

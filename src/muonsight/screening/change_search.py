@@ -47,7 +47,8 @@ def _findings(
 ) -> tuple[list[Finding], float, Evidence]:
     main, findings = compared.scores[0], list[Finding]()
     windows = Windows(main, standard)
-    maps, whole = windows.maps(compared), compared.suspects.odds if compared.suspects else []
+    maps = windows.maps(compared)
+    whole = compared.suspects.odds if compared.suspects else np.empty(0)
     share = -math.log(2) * bool(len(whole))
     chance = p_value(logsumexp([*whole, logsumexp(maps.odds)]) + share)
     signed = (maps.odds + math.log(maps.odds.size)).clip(0) * np.sign(maps.change)
@@ -65,7 +66,9 @@ def _findings(
         else:
             place = main.motion(window.center)
             host, center = float(standard.density_at(place[None])[0]), place + scene.region.center
-            box = fit_change(compared.muons, window.center, window.side, window.lengths, host)
+            box = fit_change(
+                compared.scores[0].muons, window.center, window.side, window.lengths, host
+            )
             findings.append(_finding(scene, center, box, window.lengths > 0, host, own))
             reach = windows.margin(max(window.side, 2 * float(box.half_size[:2].max())))
             scores, earlier = (
@@ -143,7 +146,8 @@ def verify_scan(
     """What is ruled out, and what is unseen, are by the main view alone."""
     volume, compared = views[0].site.stated.region, standard.compare(views)
     findings, chance, evidence = _findings(compared, standard, declared)
-    muons = compared.muons.picked(np.flatnonzero(compared.muons.real)[:_FOR_LIMIT])
+    muons = compared.scores[0].muons
+    muons = muons.picked(np.flatnonzero(muons.real)[:_FOR_LIMIT])
     doubt = worst_place(muons, volume, mass or _FIRST_MASS)
     limit = limit_kg(muons, volume, mass or _FIRST_MASS, doubt)
     is_enough = limit is not None and limit <= (mass or math.inf)

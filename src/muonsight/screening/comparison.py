@@ -72,6 +72,7 @@ def rigs_by_spectrum(site: Site) -> Callable[[float], Rig]:
 class Scores:
     """Each muon's, for a sheet added to its path: see `score_terms`."""
 
+    muons: Muons  # with the matter that they should have met
     routes: np.ndarray
     terms: np.ndarray
     motion: Motion  # from its view to the contents, as the other scan has them
@@ -98,12 +99,9 @@ class Scores:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Its muons and its site are those of the main view."""
-
-    muons: Muons  # the scan's, with the matter that they should have met
-    scores: list[Scores]
+    scores: list[Scores]  # for each view
     reference: list[Scores]  # those of another scan, against the same matter
-    site: Site
+    site: Site  # the main view's
     spectrum: float  # the factor on its momenta that is reported
     fitted: dict[str, Any]
     suspects: Suspects | None = None

@@ -86,11 +86,10 @@ def _compared(
         other = model.replaced([part], [replace(part, density=part.density * factor)])
         return _compared(every, sites, spectrum, fitted, other)
 
-    main, pairs = every.main, zip(every.shifted(PENTAGON).views, sites, strict=True)
-    muons = Muons(main.blocks, _sums(main, model), main.rig, model.lag)
+    pairs = zip(every.shifted(PENTAGON).views, sites, strict=True)
     scores = [_scores(view, site, model) for view, site in pairs]
     found = suspects(every.shifted(TRIANGLE), model, LOCAL * sites[0].model_error)
-    return Comparison(muons, scores, [], sites[0], spectrum, fitted, found, changed)
+    return Comparison(scores, [], sites[0], spectrum, fitted, found, changed)
 
 
 def _scores(view: Sample, site: Site, model: Model) -> Scores:
@@ -101,7 +100,8 @@ def _scores(view: Sample, site: Site, model: Model) -> Scores:
         return score_terms(view.blocks[chunk], judged.sums, judged.slopes)
 
     joined = np.concatenate(view.team.map(terms, view.chunks()), axis=1)
-    return Scores(view.routes, joined, view.motion, site.stated.region)
+    muons = Muons(view.blocks, _sums(view, model), view.rig, model.lag)
+    return Scores(muons, view.routes, joined, view.motion, site.stated.region)
 
 
 def _site_for(view: Sample, site: Site, model: Model) -> Site:

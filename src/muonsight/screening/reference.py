@@ -99,11 +99,11 @@ class Reference:
                 {"of": "the contents", "factor": round(density * math.exp(LOG * point[3]), 3)}
             ],
         }
-        rigs = [rig_at(point[4]) for rig_at in rigs_at]
-        scores = [each.scores(point, rig) for each, rig in zip(showings, rigs, strict=True)]
+        scores = [
+            each.scores(point, at(point[4])) for each, at in zip(showings, rigs_at, strict=True)
+        ]
         earlier = [replace(own, motion=own.motion.then(Motion(shift=shift))) for own in self.scores]
-        muons = showings[0].muons(point, views[0].view.blocks, rigs[0])
-        return Comparison(muons, scores, earlier, site, spectrum, found)
+        return Comparison(scores, earlier, site, spectrum, found)
 
 
 @dataclass(frozen=True)
@@ -127,4 +127,4 @@ class _Showing:
         muons = self.muons(point, blocks, rig or placed.view.rig)
         slopes = judge(blocks, np.arange(len(blocks)), muons.rig, self.lag, muons.sums)
         terms = score_terms(blocks, muons.sums[:, None], slopes[:, None])
-        return Scores(curve_routes(blocks), terms, placed.motion, placed.site.stated.region)
+        return Scores(muons, curve_routes(blocks), terms, placed.motion, placed.site.stated.region)

@@ -2,22 +2,32 @@
 
 In each, the muons' scores estimate a relative change in their paths. Each estimate's error includes
 what the model itself may have wrong, so a long scan is not undone by that.
+
+A score says little of a change that is many times the path's own matter, as a brick in air is. Such
+changes are tried as slabs, by the muons' whole gain in likelihood.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import maximum_filter
 from scipy.special import logsumexp
 
 from muonsight.objects.residuals import Grid, window_sums
+from muonsight.screening.boxes import BLOCK, MATTERS, slab
 from muonsight.screening.comparison import LOCAL, Comparison, Scores, Standard
+from muonsight.screening.places import gain_cells
 
 _SIDES = (1, 2, 3, 5, 8, 13, 21, 34)  # cells
 _CHANGE = 0.4  # the prior's width for the logarithm of a path's change
 _EDGE = 1.5  # mm by which any edge may be misplaced
 _OLD = 0.03  # the least share of windows in which a reference has more than its image shows
+_SLABS = np.array([0.4, 3.0, 20.0])  # radiation lengths
+_FAR_MORE, _FOR_SLABS = 4.0, 150_000  # times the thickest path near a window; muons
 _NEVER = -700.0  # nats
+_LARGEST = 3.0  # logarithm of a change that a score may claim
 _FEWEST = 40  # muons in a window
 
 
@@ -43,13 +53,16 @@ class _Estimate(NamedTuple):
     variance: np.ndarray
     thickness: np.ndarray
     enough: np.ndarray  # muons
+    gains: np.ndarray  # for each of the slabs, on a first axis; 0 where it is not far more
 
     def log_odds(self) -> np.ndarray:
         share = _CHANGE**2 / (_CHANGE**2 + self.variance)
         return (self.change**2 / self.variance * share + np.log1p(-share)) / 2
 
 
-def _estimate(cells: np.ndarray, side: int, cell: float, error: float) -> _Estimate:
+def _estimate(
+    cells: np.ndarray, slabs: np.ndarray, side: int, cell: float, error: float
+) -> _Estimate:
     score, squares, lengths, count = np.moveaxis(window_sums(cells, (side, side)), -1, 0)
     # A window that happens to have no large angle shows less information than it has.
     around = window_sums(cells, (3 * side, 3 * side))
@@ -57,7 +70,18 @@ def _estimate(cells: np.ndarray, side: int, cell: float, error: float) -> _Estim
     thickness = (lengths / count.clip(1)).clip(1e-6)
     slopes = np.hypot(*np.gradient(np.log(thickness), cell, axis=(1, 2)))
     variance = 1 / information + error**2 + (_EDGE * slopes) ** 2
-    return _Estimate(score / information, variance, thickness, count >= _FEWEST)
+    thickest = maximum_filter(cells[..., 2] / cells[..., 3].clip(1), (1, side + 2, side + 2))
+    gains = np.array([window_sums(each, (side, side)) for each in slabs])
+    gains *= np.greater.outer(_SLABS, _FAR_MORE * thickest)
+    return _Estimate(score / information, variance, thickness, count >= _FEWEST, gains)
+
+
+def _slab_cells(scores: Scores, grid: Grid) -> np.ndarray:
+    """The gains as (slab, height, x, y), of muons that still have a word."""
+    numbers = np.flatnonzero(scores.terms[0])[:_FOR_SLABS]
+    muons = scores.muons.picked(numbers if len(numbers) else np.r_[0])
+    sums_at = (partial(slab, MATTERS[BLOCK], lengths) for lengths in _SLABS)
+    return np.array([gain_cells(muons, grid, each)[..., 0] for each in sums_at])
 
 
 def _odds_of_old(now: _Estimate, before: _Estimate) -> np.ndarray:
@@ -85,19 +109,24 @@ def _estimates(
     cells, at = scores.cells(grid), (level, across[..., 0], across[..., 1])
     nearest, found = np.ravel_multi_index(at, cells.shape[:3], "clip"), []
     inside = np.equal(np.unravel_index(nearest, cells.shape[:3]), at).all(axis=0)
+    slabs = _slab_cells(scores, grid)
     for side in sides:
-        *values, enough = (a.ravel()[nearest] for a in _estimate(cells, side, grid.cell, error))
-        found.append(_Estimate._make([*values, enough & inside]))
+        *values, enough, gains = _estimate(cells, slabs, side, grid.cell, error)
+        change, variance, thickness = (each.ravel()[nearest] for each in values)
+        enough, gains = enough.ravel()[nearest], gains.reshape(len(_SLABS), -1)[:, nearest]
+        found.append(_Estimate(change, variance, thickness, enough & inside, gains * inside))
     return found
 
 
 def _pooled(views: list[_Estimate]) -> _Estimate:
     if len(views) == 1:
         return views[0]
-    changes, variances, thicknesses, enough = map(np.array, zip(*views, strict=True))
+    changes, variances, thicknesses, enough, gains = map(np.array, zip(*views, strict=True))
     weights = (enough + 1e-9) / variances
     change, thickness = (np.average(each, 0, weights) for each in (changes, thicknesses))
-    return _Estimate(change, 1 / weights.sum(axis=0), thickness, enough.any(axis=0))
+    return _Estimate(
+        change, 1 / weights.sum(axis=0), thickness, enough.sum(axis=0) > 0, gains.sum(axis=0)
+    )
 
 
 class Windows:
@@ -123,10 +152,17 @@ class Windows:
             if befores:
                 before = _pooled([each[number] for each in befores])
                 odds = now.log_odds() - _odds_of_old(now, before)
+                gains = -np.logaddexp(-now.gains, before.gains + math.log(_OLD))
             else:
                 odds = np.sum([view.log_odds() * view.enough for view in views], axis=0)
-            possible = now.enough & ~(self._vacant & (now.change < 0))
-            maps.append((np.where(possible, odds, _NEVER), now.change, now.thickness))
+                gains = now.gains
+            odds = np.where(now.enough & ~(self._vacant & (now.change < 0)), odds, _NEVER)
+            # Each slab has a tenth of the prior. Where none is tried, the score has only the rest.
+            slabs = np.where(now.gains != 0, gains, _NEVER).max(axis=0) - math.log(10)
+            odds += math.log1p(-len(_SLABS) / 10) * (odds > _NEVER)
+            added = np.log1p(_SLABS[gains.argmax(axis=0)] / now.thickness)
+            change = np.where(slabs > odds, added, np.minimum(now.change, _LARGEST))
+            maps.append((np.maximum(odds, slabs), change, now.thickness))
         odds, changes, thicknesses = map(np.array, zip(*maps, strict=True))
         return Maps(odds - math.log(max((odds > _NEVER).sum(), 1)), changes, thicknesses)
 
@@ -140,7 +176,7 @@ class Windows:
         offsets = np.array([(1 - each % 2) * cell / 2 for each in self._sides])
         center = weights.sum(axis=0) @ self._own.reshape(-1, 3) / weights.sum()
         center[:2] -= weights.sum(axis=1) @ offsets / weights.sum()
-        lengths = maps.thickness[peak] * math.expm1(min(change, 3))
+        lengths = maps.thickness[peak] * math.expm1(change)
         return Window(center, side, lengths, float(logsumexp(odds)))
 
     def margin(self, side: float) -> float:

@@ -82,7 +82,7 @@ def analyze(
     fitted = fit_map(scan, Settings(background=background))
     found = map_image(scan, fitted)
     spectrum = scale_error(scan.scene, scan.momentum, scene.detector.momentum_edges)
-    inventory = take_inventory(fitted, scan.scene, names, spectrum, scan.poses)
+    inventory = take_inventory(fitted, scan.scene, names, spectrum, scan)
     scan.note_poses(inventory.motions)
     image = as_dataset(found, scan, "map")
     request = Request(input_files(hits), scene.path, names, empty_runs, poses or (), hours, output)

@@ -31,6 +31,7 @@ METHODS = {
     "poca": ("classic.point_methods:poca", _POINT_SETTINGS),
     "asr": ("classic.asr:asr", set()),
     "bca": ("classic.bca:bca", set()),
+    "absorption": ("classic.absorption:absorption", {"background"}),
 }
 # A little under the measured growth of each method's peak memory.
 _BYTES_PER_VOXEL, _LEAST_BYTES_PER_VOXEL = {"map": 100, "asr": 120, "bca": 180}, 32
@@ -58,6 +59,9 @@ def image(
     `mutea`, `poca`, `asr` and `bca` give a score in one pass and constant memory, and `mlsd` is the
     classic likelihood method. For `mutea` and `poca`, `max_angle` (rad) is the large-angle filter,
     `smoothing` a Gaussian's sigma in voxels, and `threshold` the share of the peak that is zeroed.
+
+    `absorption` gives the percentage of muons that do not reach the lower planes, on a rig with
+    `trigger = "top"`. With `background`, what the empty rig loses is taken out.
 
     `output` may end in .nc, .vti, .nrrd or .tif. A PNG of slices is written beside it.
     `client` is a Dask client, or a scheduler's address, whose workers then do the work.
