@@ -10,12 +10,12 @@ import numpy as np
 from muonsight.forward.scoring import Prior, most_probable
 from muonsight.forward.site import Site
 from muonsight.forward.view import View, muons_in, view_of
-from muonsight.geometry.poses import Motion, turned
+from muonsight.geometry.poses import Motion, small_motion
 from muonsight.rig.run import Run
 
-_UNITS = np.repeat([30.0, math.radians(10)], 3)  # mm and rad: a pose may be out by as much
-_WIDTHS = np.full(6, 0.4)
-_CLEAR = 12.0  # nats: with less, the pose that was given is the better guess
+POSE_ERRORS = np.repeat([6.0, math.radians(3)], 3)  # mm and rad: the prior on a pose that is given
+_UNITS, _FARTHEST = 4 * POSE_ERRORS, np.ones(6)
+CLEAR_GAIN = 8.0  # nats: with less, the muons do not object to that pose
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,12 @@ def corrections(
 
 
 def _correction(views: Sequence[Each], costs: Callable[[Each, Motion], np.ndarray]) -> Motion:
-    def motion(point: np.ndarray) -> Motion:
-        shift, turns = np.split(point * _UNITS, 2)
-        return Motion(turned(np.eye(3), turns), shift)
-
     def total(point: np.ndarray) -> np.ndarray:
-        return np.concatenate([costs(view, view.motion.then(motion(point))) for view in views])
+        return np.concatenate(
+            [costs(view, view.motion.then(small_motion(point * _UNITS))) for view in views]
+        )
 
-    start = np.zeros(6)
-    point = most_probable(total, start, Prior(start, _WIDTHS, start - 1, start + 1), edges=True)[0]
-    return motion(point) if (total(start) - total(point)).sum() > _CLEAR else Motion()
+    prior = Prior(np.zeros(6), POSE_ERRORS / _UNITS, -_FARTHEST, _FARTHEST)
+    point = most_probable(total, prior.centres, prior, edges=True)[0]
+    is_clear = (total(prior.centres) - total(point)).sum() > CLEAR_GAIN
+    return small_motion(point * _UNITS) if is_clear else Motion()

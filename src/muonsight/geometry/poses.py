@@ -55,3 +55,8 @@ def turned(axes: np.ndarray, turns: np.ndarray) -> np.ndarray:
     cross = np.cross(turns[..., None, :], np.eye(3))
     angle = np.linalg.norm(turns, axis=-1)[..., None, None] / np.pi
     return axes + axes @ (np.sinc(angle) * cross + np.sinc(angle / 2) ** 2 / 2 * cross @ cross)
+
+
+def small_motion(numbers: np.ndarray) -> Motion:
+    """From a shift, and a turn as `turned` takes it."""
+    return Motion(turned(np.eye(3), numbers[3:]), numbers[:3])

@@ -78,7 +78,7 @@ def _aimed(model: Model, sample: Sample) -> np.ndarray:
     """Through each part. The muons are picked by their incoming tracks alone, as replicas are."""
     routes, aimed = straight_routes(sample.blocks), np.empty((len(model.found), sample.count), bool)
     for part, mask in zip(model.found, aimed, strict=True):
-        alone = sample.solids_of(Model((replace(part, walls=(), density=1.0),)))
+        alone = sample.solids_of(replace(model, parts=(replace(part, walls=(), density=1.0),)))
         mask[:] = solids.forward(routes, alone)["zeroth"].ravel()[: sample.count] > 0
     return aimed
 

@@ -1,5 +1,6 @@
 """Choosing between models by the gain in likelihood, on no more muons than the choice needs."""
 
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,9 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from muonsight.forward.placed import CLEAR_GAIN
 from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE, Shifts
 from muonsight.forward.site import SHEET, Site
 from muonsight.forward.site_fit import SITE_MUONS, SiteFit, fit_site
+from muonsight.geometry.poses import Motion
 from muonsight.objects.coordinates import Coordinates, free_numbers
 from muonsight.objects.fitting import Fit, fit
 from muonsight.objects.parts import Model, Part
@@ -148,12 +151,15 @@ class Judge:
         self.muons = Samples(tuple(replace(view, rig=site.rig) for view, site in pairs))
         return replace(model, noise=self.site.noise)
 
-    def refine_poses(self, model: Model) -> bool:
-        """Whether any has changed."""
-        before = self.muons.views
-        if any(view.pose for view in before):
-            self.muons = self.muons.reposed(self.around(model, model.parts, CAREFUL), model)
-        return any(a is not b for a, b in zip(before, self.muons.views, strict=True))
+    def with_needed_poses(self, model: Model) -> Model:
+        """With the poses as they were given, unless their corrections clearly gain."""
+        sample, effort = self.around(model, model.parts, CAREFUL), CAREFUL._replace(steps=25)
+        kept, plain = (
+            self.fit(sample, each, each.parts, effort, whole=True)
+            for each in (model, replace(model, poses=()))
+        )
+        is_needed = gain_of(plain.costs, kept.costs) > CLEAR_GAIN * len(model.poses)
+        return (kept if is_needed else plain).model
 
     def inflation(self, sample: Samples) -> float:
         return 1 + sample.count / _TRUSTED_MUONS[sample.main.rig.mixture.exact]

@@ -14,6 +14,7 @@ import numpy as np
 from muonsight.forward import solids
 from muonsight.forward.lag import LONGEST as LONGEST_LAG
 from muonsight.forward.lag import PRICE as LAG_PRICE
+from muonsight.forward.placed import POSE_ERRORS
 from muonsight.geometry.poses import turned
 from muonsight.objects.parts import FAINTEST, Model, Part
 from muonsight.physics.constants import MM_PER_M
@@ -91,13 +92,17 @@ class Coordinates:
     places: tuple[int, ...]  # of the free parts, in the model
     ties: np.ndarray  # (free part, its number, column)
     whole: np.ndarray  # (number of the whole, column)
+    poses: np.ndarray  # (pose but the first, its number, column)
     doubt: float  # of ln(density): how far any may be misread, through the spectrum and the model
 
     @classmethod
     def of(
         cls, model: Model, free: Collection[Part], doubt: float, whole: bool = False
     ) -> "Coordinates":
-        """The numbers of some parts, and if `whole`, the model's own too."""
+        """The numbers of some parts, and if `whole`, the model's own too.
+
+        Poses move all the parts, and so are free only if all those are.
+        """
         places = tuple(place for place, part in enumerate(model.parts) if part in free)
         columns: dict[Hashable, int] = {}
         entries = [
@@ -109,11 +114,15 @@ class Coordinates:
             for row, place in enumerate(places)
             for number, key in free_numbers(model.parts[place]).items()
         ]
-        count = len(columns) + WHOLE * whole
+        posed = 6 * len(model.poses) * (whole and len(places) == len(model.parts))
+        count = len(columns) + WHOLE * whole + posed
         ties = np.zeros((len(places), NUMBERS, count))
         for entry in entries:
             ties[entry] = 1
-        return cls(places, ties, np.eye(WHOLE, count, len(columns)), doubt)
+        poses = np.eye(6 * len(model.poses), count, count - posed).reshape(
+            len(model.poses), 6, count
+        )
+        return cls(places, ties, np.eye(WHOLE, count, len(columns)), poses, doubt)
 
     def __len__(self) -> int:
         return self.whole.shape[1]
@@ -129,11 +138,12 @@ class Coordinates:
         for place, own in zip(self.places, self.ties @ step, strict=True):
             parts[place] = moved(parts[place], own)
         lag, noise, *haze = np.exp(self.whole @ step) * [model.lag, model.noise, *model.haze]
-        return Model(tuple(parts), lag, noise, tuple(haze))
+        poses = tuple(map(tuple, np.reshape(model.poses, (-1, 6)) + self.poses @ step))
+        return Model(tuple(parts), lag, noise, tuple(haze), poses)
 
     def strides(self, model: Model) -> np.ndarray:
         """The longest step in each over which a part stays recognisable."""
-        per_stride = 1 / 0.7 * self.whole.sum(axis=0)
+        per_stride = 1 / 0.7 * self.whole.sum(axis=0) + self.poses.sum(axis=0).T @ (1 / POSE_ERRORS)
         for part, ties in zip(self.parts(model), self.ties, strict=True):
             small, large = part.half_size.min() + 2, part.half_size.max()
             reach = 0.4 * (part.bounds[1] - part.center).clip(3, 3 * small)
@@ -150,6 +160,12 @@ class Coordinates:
         cost = ((pulls**2 + excess**2) / 2 + price) @ self.whole.sum(axis=1)
         slopes = (pulls / _WHOLE_PRIORS[1] + excess / _SOFTNESS + price) @ self.whole
         curvature = (_WHOLE_PRIORS[1] ** -2 + (excess > 0) / _SOFTNESS**2 + price) @ self.whole
+        for pulls, ties in zip(
+            np.reshape(model.poses, (-1, 6)) / POSE_ERRORS, self.poses, strict=True
+        ):
+            cost += pulls**2 / 2 @ ties.sum(axis=1)
+            slopes += pulls / POSE_ERRORS @ ties
+            curvature += POSE_ERRORS**-2 @ ties
         shares = self.ties / self.ties.sum(axis=(0, 1)).clip(1)  # a shared number counts once
         for part, ties in zip(self.parts(model), shares, strict=True):
             values, (centres, widths) = _values(part), _PRIORS.copy()
@@ -165,8 +181,11 @@ class Coordinates:
             curvature += (widths**-2 + (excess > 0) / self.doubt**2) @ ties
         return float(cost), slopes, curvature
 
-    def chain(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
-        """The free parts' layers, and what turns their `solids.SLOPES` into slopes in a step."""
+    def chain(self, model: Model, pose: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The free parts' layers, and what turns their `solids.SLOPES` into slopes in a step.
+
+        To the muons of a `pose`, its correction is the opposite motion of every part.
+        """
         firsts = np.cumsum([0, *(len(part.layers) for part in model.parts)])
         rows, matrices = [], []
         for place, ties in zip(self.places, self.ties, strict=True):
@@ -181,4 +200,8 @@ class Coordinates:
                 matrix[solids.POWER :, FILL if inner else DENSITY] = layer.matter[1]
                 rows.append(firsts[place] + inner)
                 matrices.append(matrix @ ties)
+                if 0 < pose <= len(self.poses):
+                    shift, turn = np.split(self.poses[pose - 1], 2)
+                    move = shift + np.cross(turn, part.center, axis=0)
+                    matrices[-1][: solids.STRETCH] -= np.r_[part.axes @ move, part.axes @ turn]
         return np.array(rows, int), np.reshape(matrices, (-1, solids.SLOPES, len(self)))

@@ -86,6 +86,7 @@ def take_inventory(
         limit = limit_kg(muons.main, drawn.peak, fitted.volume) if search.complete else None
         check = check_fit(judge, drawn.peak, search.left)
         spectrum = testimony(judge, drawn, declared, scale_error)
+        motions = [view.placing(drawn.peak) for view in muons.views]
 
     parts = drawn.peak.parts
     doubts = [check.doubts.get(part, 0.0) for part in parts]
@@ -108,8 +109,8 @@ def take_inventory(
         whole = with_source(whole, momentum_scale=scale, momentum_scale_error=error)
     whole = with_solids(whole, findings.solids)
     if scan and scene.detector.trigger == "top":
-        pairs = zip(scan.runs, muons.views, strict=True)
-        looks = [(run, _as_seen(whole, run.scene, view.motion)) for run, view in pairs]
+        pairs = zip(scan.runs, motions, strict=True)
+        looks = [(run, _as_seen(whole, run.scene, motion)) for run, motion in pairs]
         findings = with_stops(measures, findings, looks, site)
     return Inventory(
         findings,
@@ -122,7 +123,7 @@ def take_inventory(
         through,
         check.beside,
         check.unexplained,
-        [view.motion for view in muons.views],
+        motions,
     )
 
 

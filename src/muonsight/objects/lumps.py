@@ -104,13 +104,13 @@ def lumps(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
         across = grid.places(first + np.indices((widths[size],) * 2).reshape(2, -1).T)
         points = np.c_[across, np.full(len(across), grid.heights[level])]
         yield Excess(
-            sample.motion(points),
+            sample.placing(model)(points),
             grid.cell,
             widths[size] * grid.cell,
             side / material(LUMP).radiation_length,
             (2 * gain) ** 0.5,
             0.0,
-            sample.motion,
+            sample.placing(model),
         )
         in_x, in_y = (slice(max(cell - 2 * width, 0), cell + 2 * width + 1) for cell in at)
         gains[..., in_x, in_y] = 0

@@ -9,6 +9,7 @@ import numpy as np
 from muonsight.geometry import packed
 from muonsight.geometry.forms import probe
 from muonsight.geometry.forms.form import Form
+from muonsight.geometry.poses import Motion, small_motion
 from muonsight.geometry.shapes import SHAPES
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import Material
@@ -140,6 +141,8 @@ class Model:
     # above and one below the volume. Then each sheet's distance from the volume over that from its
     # plane.
     haze: tuple[float, ...] = (0.003, 0.05, 0.05, 1.0, 1.0)
+    # What corrects each pose but the first, if they are fitted: a shift, and a turn as a vector.
+    poses: tuple[tuple[float, ...], ...] = ()
 
     @property
     def found(self) -> list[Part]:
@@ -148,6 +151,11 @@ class Model:
     @property
     def layers(self) -> list[Part]:
         return [layer for part in self.parts for layer in part.layers]
+
+    def correction(self, pose: int) -> Motion:
+        if not 0 < pose <= len(self.poses):
+            return Motion()
+        return small_motion(np.array(self.poses[pose - 1]))
 
     def swapped(self, old: Collection[Part], new: Iterable[Part] = ()) -> "Model":
         parts = [*(part for part in self.parts if part not in old), *new]

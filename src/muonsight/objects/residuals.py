@@ -94,7 +94,7 @@ def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
     # There can be too much matter only where the model has some.
     places = grid.places(np.indices(grid.shape).reshape(2, -1).T)
     points = np.c_[np.tile(places, (len(grid.heights), 1)), grid.heights.repeat(len(places))]
-    vacant = model.density_at(sample.motion(points)).reshape(cells.shape[:3]) < 1
+    vacant = model.density_at(sample.placing(model)(points)).reshape(cells.shape[:3]) < 1
     strengths = np.where(vacant & (significances < 0), 0, abs(significances))
     while strengths.max() > _SIGNIFICANT:
         size, level, *at = peak = np.unravel_index(strengths.argmax(), strengths.shape)
@@ -106,13 +106,13 @@ def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
         across = grid.places(np.argwhere(region))
         near = max(4 * count, 1)  # about one near muon in four crosses it
         yield Excess(
-            sample.motion(np.c_[across, np.full(len(across), grid.heights[level])]),
+            sample.placing(model)(np.c_[across, np.full(len(across), grid.heights[level])]),
             grid.cell,
             min(windows[size]) * grid.cell,
             float(score / (information + 1) * thickness / max(count, 1)),
             float(strengths[peak]),
             float(strengths[peak] ** 2 / 2 / near),
-            sample.motion,
+            sample.placing(model),
         )
         for number, window in enumerate(windows):
             strengths[number][:, ndimage.maximum_filter(covered, np.add(window, 2))] = 0

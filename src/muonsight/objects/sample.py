@@ -76,11 +76,17 @@ class Sample:
         """In this view's frame."""
         return _seen(part, self.motion)
 
+    def placing(self, model: Model) -> Motion:
+        """Its `motion`, as the model corrects that."""
+        correction = model.correction(self.pose)
+        return self.motion.then(correction) if correction else self.motion
+
     def solids_of(self, model: Model) -> solids.Solids:
-        layers = [layer for part in model.parts for layer in self.seen(part).layers]
+        back = model.correction(self.pose).inverse
+        layers = [layer for part in model.parts for layer in self.seen(carried(part, back)).layers]
         rows = np.reshape([layer.row for layer in layers], (-1, solids.ROW))
         matter = np.reshape([layer.matter[0] for layer in layers], (-1, 2))
-        return solids.solids_from_rows(rows, matter, self.gap)
+        return solids.solids_from_rows(rows, matter, self.gap, [layer.form for layer in layers])
 
     @property
     def rooms(self) -> np.ndarray:
@@ -134,7 +140,7 @@ class Sample:
         return np.concatenate(parts, dtype=float).ravel()
 
     def verdict(self, model: Model, free: Coordinates, inform: bool = False) -> Verdict:
-        matter, (layers, chain) = self.solids_of(model), free.chain(model)
+        matter, (layers, chain) = self.solids_of(model), free.chain(model, self.pose)
         haze = self._haze(model)[1].astype(np.float32)
 
         def work(chunk: slice) -> Verdict:

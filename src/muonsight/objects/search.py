@@ -19,7 +19,6 @@ from muonsight.scene.volume import Volume
 
 MOST_PARTS = 48
 _MOST_ROUNDS, _MOST_TRIES = 8, 8  # the tries are proposals in one round
-_MOST_REPOSINGS = 4
 _NEARLY_ALL = 0.9
 _TOUCHING = 3.0  # mm, besides what the paths leave in doubt
 _MOST_WORK = 5e8  # see `Judge.spent`; a drum takes about a quarter of it
@@ -61,6 +60,7 @@ class Search:
             self._each(self._round_off)
             self._each(self._line)
             self._each(self._find_ends)
+            self._free_poses()
             self._settle(CAREFUL)
             self._each(self._reshape)
             before = self.model
@@ -81,6 +81,8 @@ class Search:
         self._each(self._blend)
         self._each(self._withdraw)
         self._each(self._find_ends)
+        if self.model.poses:
+            self.model = self.judge.with_needed_poses(self.model)
         reach = _TOUCHING + _SOFT_EDGE * self.judge.muons.blur
         self.model = with_bodies(self.judge, self.model, reach)
         report_progress("Fitting solids", 1, 1)
@@ -91,12 +93,13 @@ class Search:
 
     def _settle(self, effort: Effort) -> None:
         self.model = self.judge.settle(self.model, self.model.parts, effort, whole=True).swapped(())
-        for _ in range(_MOST_REPOSINGS):
-            if not self.judge.refine_poses(self.model):
-                break
-            self.model = self.judge.settle(self.model, self.model.found, effort).swapped(())
         self.model = self.judge.refit_sites(self.model)
         self.judge.muons = self.judge.muons.rerouted(self.model)
+
+    def _free_poses(self) -> None:
+        """Not at the start, when they would turn to make up for the parts' rough shapes."""
+        count = max(view.pose for view in self.judge.muons.views)
+        self.model = replace(self.model, poses=self.model.poses or ((0.0,) * 6,) * count)
 
     def _proposals(
         self, find: Callable[[Sample, Model, Volume], Iterator[Excess]]

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Output, PathLike
+from muonsight.scene.contents import check_shapes
 from muonsight.scene.detector import Detector
 from muonsight.scene.fields import Table
 from muonsight.scene.model import Scene
@@ -24,10 +25,10 @@ def load_scene(scene: SceneLike) -> Scene:
     """A checked scene, from a TOML file or a dict of the same shape."""
     if isinstance(scene, Scene):
         return scene
-    if isinstance(scene, Mapping):
-        return checked(Scene, dict(scene), "the scene")
-    loaded = checked(Scene, settings_of(scene), str(scene))
-    loaded._path = Path(scene)
+    path = None if isinstance(scene, Mapping) else Path(scene)
+    loaded = checked(Scene, settings_of(scene), str(path or "the scene"))
+    loaded._path = path
+    check_shapes(loaded)
     return loaded
 
 
@@ -46,9 +47,10 @@ def settings_of(scene: SceneLike) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text. Save the scene as UTF-8 TOML.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    source = data.get("source")
-    if isinstance(source, dict) and isinstance(source.get("file"), str):
-        source["file"] = (path.parent / source["file"]).absolute()
+    objects = data.get("object")
+    for table in (data.get("source"), *(objects if isinstance(objects, list) else ())):
+        if isinstance(table, dict) and isinstance(table.get("file"), str):
+            table["file"] = (path.parent / table["file"]).absolute()
     return data
 
 

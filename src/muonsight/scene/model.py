@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from muonsight.runtime.errors import InputError, suggestion
+from muonsight.scene.contents import by_material
 from muonsight.scene.detector import Detector
 from muonsight.scene.fields import Coordinate, Table
 from muonsight.scene.hit_format import HitFormat
@@ -31,7 +32,11 @@ class Scene(Table):
     volume: Volume | None = None
     source: Source = Source()
     hits: HitFormat = HitFormat()
-    objects: Annotated[tuple[Solid, ...], Field(alias="object", max_length=MAX_OBJECTS)] = ()
+    objects: Annotated[
+        tuple[Solid, ...],
+        Field(alias="object", max_length=MAX_OBJECTS),
+        AfterValidator(by_material),
+    ] = ()
     _path: Path | None = PrivateAttr(None)
     _up: tuple[float, ...] = PrivateAttr((0.0, 0.0, 1.0))
 
@@ -119,7 +124,8 @@ class Scene(Table):
 
         def covers(solid: Solid) -> bool:
             shared = np.ptp(solid.bounds[:, :2].clip(low, high), axis=0)
-            return shared.prod() > _COVERING * (high - low).prod() and solid.shape != "sphere"
+            is_slab = solid.shape != "sphere" and not solid.form
+            return is_slab and shared.prod() > _COVERING * (high - low).prod()
 
         between = (s for s in self.known_objects if heights[-1] < s.center[2] < heights[0])
         return list(filter(covers, between))

@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import logsumexp
 
 from muonsight.forward.placed import PlacedView
-from muonsight.geometry.shapes import SHAPES
 from muonsight.objects.extents import extents
 from muonsight.objects.naming import COMMON_MATERIALS, KG, mass_length
 from muonsight.objects.parts import Model, Part, known_parts
@@ -127,8 +126,7 @@ def _host(scene: Scene, center: np.ndarray, reach: float) -> Solid | None:
     """The last declared object, of those that are no gas, to hold a point or else to be near it."""
     for margin in (0, reach):
         for solid in reversed(scene.known_objects):
-            own = (center - solid.center) @ solid.axes.T / (solid.half_size + margin)
-            if SHAPES[solid.shape].gauge(own[None])[0] < 1:
+            if solid.contains(center[None], margin)[0]:
                 if not solid.matter.is_gas:
                     return solid
                 if not margin:

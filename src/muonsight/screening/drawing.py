@@ -13,7 +13,7 @@ from muonsight.forward.scoring import Prior, most_probable
 from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE
 from muonsight.forward.site import Site
 from muonsight.forward.site_fit import RIG, SHEETS, SITE_MUONS, fit_site
-from muonsight.geometry.poses import Motion, turned
+from muonsight.geometry.poses import small_motion
 from muonsight.objects.extents import extents
 from muonsight.objects.parts import Model, Part, known_parts
 from muonsight.objects.residuals import score_terms
@@ -216,4 +216,4 @@ def _materials(parts: tuple[Part, ...]) -> list[list[int]]:
 
 
 def _moved(part: Part, pivot: np.ndarray, move: np.ndarray) -> Part:
-    return carried(part, Motion(turned(np.eye(3), move[3:]), move[:3]).about(pivot))
+    return carried(part, small_motion(move).about(pivot))

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from muonsight.geometry import packed
-from muonsight.geometry.shapes import SHAPES
 from muonsight.identification import examples, likelihood_training
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.candidates import candidate, checked_names
@@ -158,9 +157,7 @@ def _study(
         model = likelihood_training.from_scene(specimen, materials, momentum)
     sample = trials.simulate_sample(model, muons, seed)
 
-    places = math.prod(specimen.scene.region.size) / SHAPES[specimen.solid.shape].volume(
-        specimen.solid.half_size
-    )
+    places = math.prod(specimen.scene.region.size) / specimen.solid.volume
     points, curves, searched = [], [], []
     for hours, scans in trials.doubling_scans(sample, seed):
         searched.append((hours, trials.search_rate(scans, _TRIALS_A_PLACE * places, error_rate)))
