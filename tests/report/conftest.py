@@ -9,6 +9,7 @@ import xarray as xr
 from playwright.sync_api import sync_playwright
 
 import muonsight
+from muonsight.report.page import write_report
 
 SCENE = {
     "detector": {"planes": [700, 600, -600, -700], "size": [1000, 1000]},
@@ -21,31 +22,50 @@ SCENE = {
 
 
 @pytest.fixture(scope="module")
-def browser():
+def playwright():
+    with sync_playwright() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
     """The Chromium that $CHROMIUM names, or the one on PATH."""
     path = os.environ.get("CHROMIUM") or shutil.which("chromium")
     if not path:
         pytest.skip("needs Chromium: put it on PATH, or name it in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+    return playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture
 def visit(browser):
     """Open a file and wait until its figures are drawn. Errors and requests fail the test."""
-    page, faults = browser.new_page(viewport={"width": 1366, "height": 768}), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
+    pages, faults = [], []
 
-    def open_file(path):
+    def open_file(path, phone=False, scripts=True):
+        size = {"width": 390, "height": 700} if phone else {"width": 1366, "height": 768}
+        page = browser.new_page(viewport=size, has_touch=phone, java_script_enabled=scripts)
+        pages.append(page)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda sent: sent.url.startswith("file:") or faults.append(sent.url))
         page.goto(path.as_uri())
-        page.locator("figure:not(.ready)").first.wait_for(state="detached")
+        if scripts:
+            page.locator("figure:has(.live):not(.ready)").first.wait_for(state="detached")
         return page
 
     yield open_file
-    page.close()
+    for page in pages:
+        page.close()
     assert not faults
+
+
+@pytest.fixture
+def open_report(visit, tmp_path):
+    def write_and_open(image, results, **how):
+        write_report(image, results, tmp_path / "report.html")
+        return visit(tmp_path / "report.html", **how)
+
+    return write_and_open
 
 
 def make_image(voxel=10.0, size=(440, 360, 300)):
@@ -115,6 +135,27 @@ def make_results():
     }
     versions = {"format_version": 1, "muonsight_version": muonsight.__version__}
     return versions | {"objects": [block, cylinder], "data": data, "settings": settings}
+
+
+@pytest.fixture
+def nested(results):
+    """Results in which the tungsten hangs in a hollow box, and the cylinder holds a lead ball."""
+    block, cylinder = results["objects"]
+
+    def fitted(found, **solid):
+        solid = {"shape": "box", "material": "air", "center": found["center"]} | solid
+        return found | {"shape": solid["shape"], "solids": [solid]}
+
+    ball = block | {"name": "C", "center": [70, 0, 0], "material": "Pb", "inside": "B"}
+    shell = cylinder | {"name": "D", "center": [-100, 40, 20], "size": [124] * 3, "wall": 2.0}
+    cavity = {"name": "cavity 1", "center": shell["center"], "summary": "Empty.", "inside": "D"}
+    objects = [
+        fitted(block | {"inside": "D", "mass": 7.4, "mass_error": 0.3}, size=block["size"]),
+        fitted(cylinder | {"mass": 17, "mass_error": 1}, shape="cylinder", radius=70, height=140),
+        fitted(ball | {"mass": 3.0, "mass_error": 0.2}, shape="sphere", radius=40),
+        fitted(shell | {"mass": 1.6, "mass_error": 0.1}, size=shell["size"]),
+    ]
+    return results | {"objects": objects, "cavities": [fitted(cavity, size=[120] * 3)]}
 
 
 @pytest.fixture

@@ -8,10 +8,14 @@ import numpy as np
 import polars as pl
 import pytest
 import xarray as xr
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from scenes import DATA
+from scipy.spatial.transform import Rotation
 
 import muonsight
 from muonsight.cli import main
+from muonsight.report.found import own_point, owners
 from muonsight.report.meshes import level_surface, solid_mesh
 from muonsight.scene.solids import Solid
 
@@ -19,6 +23,11 @@ BALL = {"name": "<i>ball</i>", "shape": "sphere", "material": "unknown", "radius
 SCENE = {
     "detector": {"planes": [-300, 300, 200, -200], "size": [300, 300]},
     "object": [BALL | {"center": [0, 0, 0]}],
+}
+UPRIGHT = {"size": [200, 300], "rotation": [0, 90, 0]}
+SIDEWAYS = {
+    "detector": {"plane": [UPRIGHT | {"center": [x, 0, -x / 2]} for x in (300, -300, -200, 200)]},
+    "volume": {"center": [0, 0, 0], "size": [100, 100, 100], "voxel": 10},
 }
 HITS = {f"{axis}{plane}": [10.0 * plane, 5.0, 7.0] for plane in range(4) for axis in "xy"}
 PATHS = pl.DataFrame({"muon": [0, 1, 2] * 2, "z": [0.0] * 3 + [50.0] * 3, "x": 1.0, "y": 2.0})
@@ -66,6 +75,13 @@ def test_hits_are_joined_from_the_top_down_whatever_the_order_of_the_planes():
     assert lines[0] == [[10, 10, 300], [20, 20, 200], [30, 30, -200], [0, 0, -300]]
 
 
+def test_planes_are_drawn_at_their_own_places_and_angles():
+    surfaces = drawn(muonsight.show(SIDEWAYS))["surfaces"]
+    for surface, plane in zip(surfaces, SIDEWAYS["detector"]["plane"], strict=True):
+        points = np.array(surface["points"]) - plane["center"]
+        np.testing.assert_allclose([-points.min(axis=0), points.max(axis=0)], [[0, 150, 100]] * 2)
+
+
 def test_paths_are_drawn_muon_by_muon():
     assert (
         drawn(muonsight.show(PATHS, muons=2))["lines"][-1]["paths"] == [[[1, 2, 50], [1, 2, 0]]] * 2
@@ -88,9 +104,35 @@ def test_the_command_draws_files_and_an_analysis_folder(image, results, tmp_path
     image.to_netcdf(tmp_path / "image.nc", engine="h5netcdf")
     (tmp_path / "results.json").write_text(json.dumps(results))
     PATHS.write_parquet(tmp_path / "paths.parquet")
-    for name, title in [("", "2 objects found"), ("image.nc", "image"), ("paths.parquet", "paths")]:
+    for name, title in [
+        ("", "2 objects found"),
+        ("results.json", "2 objects found"),
+        ("image.nc", "image"),
+        ("paths.parquet", "paths"),
+    ]:
         assert main(["show", str(tmp_path / name), "-o", str(tmp_path / "page.html")]) == 0
         assert f"<title>muonsight: {title}<" in (tmp_path / "page.html").read_text("utf-8")
+
+
+@settings(max_examples=30, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(st.integers(0, 2**32), st.sampled_from(["box", "cylinder", "sphere"]))
+def test_a_shells_own_point_is_in_its_wall(image, seed, shape):
+    random = np.random.default_rng(seed)
+    half, wall = random.uniform(45, 110), random.uniform(1, 40)
+    place = {"center": random.uniform(-30, 30, 3), "rotation": random.uniform(0, 90, 3)}
+
+    def table(half):
+        sizes = {"box": {"size": [2 * half] * 3}, "cylinder": {"radius": half, "height": 2 * half}}
+        form = sizes.get(shape, {"radius": half}) | {k: v.tolist() for k, v in place.items()}
+        return {"shape": shape, "material": "Fe"} | form
+
+    shell = {"number": 0, "wall": wall, "solids": [table(half)]}
+    everything = [shell, {"number": 1, "solids": [table(half - wall)]}]
+    point = own_point(shell, image, owners(image, everything))
+    turn = Rotation.from_euler("xyz", place["rotation"], degrees=True)
+    x, y, z = abs(turn.inv().apply(point - place["center"]))
+    reach = {"box": max(x, y, z), "cylinder": max(np.hypot(x, y), z)}
+    assert half - wall <= reach.get(shape, np.linalg.norm([x, y, z])) <= half
 
 
 def test_an_analysis_in_format_1_opens():
@@ -99,11 +141,15 @@ def test_an_analysis_in_format_1_opens():
 
 def test_mistakes_are_explained(tmp_path):
     (tmp_path / "image.nc").write_text("not an image")
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run/verdicts.json").write_text("{}")
     for thing, cure in [
         (HITS, "only with their scene"),
         (xr.Dataset(), "not one of muonsight's images"),
         (tmp_path / "image.nc", "not a NetCDF image"),
         (tmp_path / "absent.toml", "does not exist"),
+        (tmp_path, "has no results.json"),
+        (tmp_path / "run", "Open .*report.html"),
         (PATHS.clear(), "no path"),
     ]:
         with pytest.raises(muonsight.InputError, match=cure):

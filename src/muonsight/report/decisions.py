@@ -1,61 +1,115 @@
-"""The report of `screen` or `verify`: the verdict first, then a map of the evidence."""
+"""The report of `screen` or `verify`: the verdict first, then maps of the evidence."""
 
-import base64
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
+from matplotlib import colormaps
+from matplotlib.collections import LineCollection
 from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 
-from muonsight.report.markup import Html, document, facts, save_page, tag
+from muonsight.report.digits import significant
+from muonsight.report.markup import Html, document, facts, picture, save_page, section, tag
+from muonsight.report.meshes import solid_edges
+from muonsight.report.scales import Row, colour_scale
+from muonsight.report.space import GREY, INK
+from muonsight.report.stills import write_pill
+from muonsight.runtime.feedback import duration
+from muonsight.scene.solids import Solid
 from muonsight.scene.volume import Volume
 from muonsight.screening.verdicts import ALARM, CLEAR, INCONCLUSIVE, Decision
-from muonsight.screening.wording import in_words
+from muonsight.screening.wording import finding_in_words, headline, remarks
 
 _MOST_MAPS = 20  # the gravest verdicts get them
 _GRAVITY = (ALARM, INCONCLUSIVE, CLEAR)
-_STRONG = 100.0  # nats
+_COLOURS, _NORM = colormaps["RdBu_r"], SymLogNorm(10, vmin=-100, vmax=100)  # nats
 
 
 def write_decisions(
-    decisions: Sequence[Decision], volume: Volume, settings: list[tuple[str, str]], path: Path
+    decisions: Sequence[Decision],
+    volume: Volume,
+    settings: list[tuple[str, str]],
+    path: Path,
+    known: Sequence[Solid] = (),
 ) -> None:
+    """The `known` objects are outlined on the maps."""
     ranked = sorted(decisions, key=lambda each: (_GRAVITY.index(each.verdict), each.p_value))
     counts = [sum(each.verdict == verdict for each in ranked) for verdict in _GRAVITY]
-    title = ranked[0].verdict.capitalize()
+    gravest = ranked[0]
+    title, reason = gravest.verdict.capitalize(), _reason(gravest)
     if len(ranked) > 1:
         title += ": " + ", ".join(f"{n} {v}" for n, v in zip(counts, _GRAVITY, strict=True) if n)
-    header = tag("header", tag(f"h1.{ranked[0].verdict}", title))
-    sections = [_section(each, volume, rank < _MOST_MAPS) for rank, each in enumerate(ranked)]
-    footer = tag("section", tag("h2", "Settings"), facts(settings))
-    save_page(
-        document(f"muonsight: {title.lower()}", [tag("main", header, *sections, footer)]), path
+        reason = f"The gravest is {_name(gravest)}. {reason}"
+    if len(ranked) > _MOST_MAPS:
+        reason += f" Only the first {_MOST_MAPS} have maps."
+    header = tag(
+        "header",
+        tag("p.kind", "Muon scattering scan"),
+        tag(f"div.verdict.{gravest.verdict}", tag("h1", title), tag("p", reason)),
     )
+    scans = [
+        _scan(each, _maps(each, volume, known) if rank < _MOST_MAPS else "")
+        for rank, each in enumerate(ranked)
+    ]
+    main = tag("main", header, *scans, section("Settings", facts(settings)))
+    save_page(document(f"muonsight: {title.lower()}", [main]), path)
 
 
-def _section(decision: Decision, volume: Volume, with_map: bool) -> Html:
-    title = f"{decision.source}, from row {decision.first_row:,}: {decision.muons:,} muons"
-    lines = [tag("p", line) for line in in_words(decision)]
-    figure = _figure(decision, volume) if with_map and decision.evidence else ""
-    return tag("section", tag("h2", title), *lines, figure)
+def _reason(decision: Decision) -> str:
+    if decision.verdict == ALARM and decision.findings:
+        return finding_in_words(decision.findings[0])
+    if decision.verdict == CLEAR:
+        return remarks(decision)[0]
+    return headline(decision).partition(" ")[2]
 
 
-def _figure(decision: Decision, volume: Volume) -> Html:
-    assert decision.evidence
-    figure, spans = Figure((9, 3.9), dpi=110, layout="constrained"), volume.bounds.T
-    views = ("from above", decision.evidence.above, 1), ("from the side", decision.evidence.side, 2)
-    for axes, (title, values, up) in zip(figure.subplots(1, 2), views, strict=True):
-        norm = SymLogNorm(10, vmin=-_STRONG, vmax=_STRONG)
-        shown = axes.imshow(
-            values.T, "RdBu_r", norm, origin="lower", extent=(*spans[0], *spans[up])
-        )
-        centres = np.reshape([finding.center for finding in decision.findings], (-1, 3))
-        axes.scatter(centres[:, 0], centres[:, up], 500, facecolors="none", edgecolors="black")
+def _name(decision: Decision) -> str:
+    return decision.source + f", from row {decision.first_row:,}" * bool(decision.first_row)
+
+
+def _scan(decision: Decision, maps: str) -> Html:
+    verdict, _, reason = headline(decision).partition(" ")
+    findings = [
+        tag("li", tag("span.badge", str(number)), tag("p", finding_in_words(finding)))
+        for number, finding in enumerate(decision.findings, 1)
+    ]
+    hours = decision.hours
+    exposure = f"about {duration(hours)}, estimated from the number of muons" if hours else ""
+    words = tag(
+        "div",
+        tag("p.outcome", tag(f"strong.{decision.verdict}", verdict.rstrip(".")), " ", reason),
+        tag("ol", *findings),
+        *(tag("p.remark", remark) for remark in remarks(decision)),
+        facts([("Muons", f"{decision.muons:,} through the volume"), ("Exposure", exposure)]),
+    )
+    return tag("section.scan", tag("h2", _name(decision)), tag("div.findings", words, maps))
+
+
+def _maps(decision: Decision, volume: Volume, known: Sequence[Solid]) -> str:
+    if not decision.evidence:
+        return ""
+    pictures, spans = [], volume.bounds.T
+    edges = [line for solid in known for line in solid_edges(solid)]
+    views = ("From above", decision.evidence.above, 1), ("From the side", decision.evidence.side, 2)
+    for title, values, up in views:
+        figure = Figure((3.5, 3.5), dpi=150)
+        axes = figure.add_axes((0.22, 0.14, 0.72, 0.75))
         axes.set(title=title, xlabel="x (mm)", ylabel=f"{'xyz'[up]} (mm)")
-    figure.colorbar(shown, label="evidence: less matter ← nats → more")
-    figure.savefig(picture := io.BytesIO(), format="png")
-    source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
-    words = "The strongest evidence along each line of sight. Findings are ringed."
-    return tag("figure", tag("img", src=source, alt=words), tag("figcaption", words))
+        axes.imshow(values.T, _COLOURS, _NORM, origin="lower", extent=(*spans[0], *spans[up]))
+        outlines = LineCollection([line[:, [0, up]] for line in edges], colors=GREY, linewidths=0.5)
+        axes.add_collection(outlines, autolim=False)
+        axes.locator_params(nbins=5)
+        for number, finding in enumerate(decision.findings, 1):
+            at = finding.center[0], finding.center[up]
+            axes.plot(*at, "o", ms=20, mfc="none", color=INK, scalex=False, scaley=False)
+            write_pill(axes, str(number), at, INK, rise=14)
+        pictures.append(picture(figure, f"The evidence, as seen {title.lower()}"))
+    marks = Row([(value, significant(value)) for value in (-100, -10, 0, 10, 100)])
+    sides = [(-15, "less matter"), (15, "more matter")]
+    scale = colour_scale(
+        "evidence: the natural logarithm of the odds", _COLOURS, _NORM, sides, [marks]
+    )
+    caption = "The strongest evidence along each line of sight."
+    caption += " Findings are ringed." if decision.findings else " None of it is a finding."
+    caption += " Declared objects are outlined." * bool(known)
+    return tag("figure.maps", tag("div.columns", *pictures), scale, tag("figcaption", caption))

@@ -1,10 +1,14 @@
 """HTML that needs no network, built so that plain strings are always escaped."""
 
+import base64
+import io
 import json
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
+
+from matplotlib.figure import Figure
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 _EMPTY_TAGS = {"img", "input", "link", "meta"}
@@ -33,6 +37,17 @@ def facts(pairs: Iterable[tuple[str, str]]) -> Html:
     )
 
 
+def section(title: str, *content: str) -> Html:
+    return tag("section", tag("h2", title), *content, id=title.split()[0].lower())
+
+
+def picture(figure: Figure, words: str) -> Html:
+    """A figure as an image within the page, and `words` for a reader who cannot see it."""
+    figure.savefig(file := io.BytesIO(), format="png", metadata={"Software": None})
+    source = "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+    return tag("img", src=source, alt=words)
+
+
 def json_script(data: object) -> Html:
     """Data for the page's scripts. With every "<" escaped, no name can end the element."""
     text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
@@ -49,7 +64,9 @@ def document(title: str, body: Sequence[str]) -> str:
         tag("title", title),
         tag("style", _assets("page.css")),
     )
-    script = tag("script", _assets("drawing.js", "space.js", "slices.js"), type="module")
+    script = tag(
+        "script", _assets("drawing.js", "camera.js", "space.js", "slices.js"), type="module"
+    )
     return "<!doctype html>\n" + tag("html", head, tag("body", *body, script), lang="en")
 
 

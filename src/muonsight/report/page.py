@@ -1,23 +1,23 @@
 """The report of an analysis: one HTML file that works offline."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import tomli_w
 import xarray as xr
 
-from muonsight.report.image_views import Found, claim_of, known_scene, slice_views, space_view
-from muonsight.report.markup import Html, document, facts, save_page, tag
-from muonsight.report.space import colour
-from muonsight.runtime.feedback import with_error
-from muonsight.scene.files import settings_of
-from muonsight.scene.solids import UNKNOWN
+from muonsight.physics.constants import SECONDS_PER_HOUR
+from muonsight.report.cards import badge, cards
+from muonsight.report.digits import lengths, significant
+from muonsight.report.fit_check import fit_check
+from muonsight.report.found import Found, Results, is_object, listed, total_mass
+from muonsight.report.image_views import found_view, known_scene
+from muonsight.report.markup import Html, document, facts, save_page, section, tag
+from muonsight.report.slice_views import slice_views
+from muonsight.report.verdict import verdict_on
+from muonsight.runtime.feedback import duration
+from muonsight.scene.files import as_toml, settings_of
 
-Results = Mapping[str, Any]
-
-_MOST_BARS = 4
 _NOTHING = (
     "Nothing stands out from the air and the known fixtures. A small or light object may need a "
     "longer exposure, or may lie where few muons went."
@@ -27,6 +27,12 @@ _MOMENTUM = {
     "binned": "measured in bins",
     "none": "not measured; the source's spectrum is assumed",
 }
+_EXPOSURE = {
+    "given": "{}, as given",
+    "hits": "{}, by the hits' times",
+    "estimate": "about {}, estimated from the number of muons",
+}
+_DATE = {"hits": "{} (UTC), by the hits' times", "file": "not recorded; the hits were saved on {}"}
 
 
 def write_report(image: xr.Dataset, results: Results, path: Path) -> None:
@@ -35,115 +41,65 @@ def write_report(image: xr.Dataset, results: Results, path: Path) -> None:
 
 
 def report_page(image: xr.Dataset, results: Results) -> str:
-    objects = results["objects"]
+    objects, everything, verdict = results["objects"], listed(results), verdict_on(results)
     count = {0: "No object", 1: "One object"}.get(len(objects), f"{len(objects)} objects")
-    size = _lengths(image.sizes[axis] * image.attrs["voxel"] for axis in "xyz")
     header = tag(
         "header",
         tag("p.kind", "Muon scattering scan"),
-        tag("h1", f"{count} found"),
-        tag("p", f"{results['data']['rows_used']:,} muons, imaged over {size}"),
-    )
-    cards = [_card(number, found) for number, found in enumerate(objects)]
-    sections = [
         tag(
-            "section.findings",
-            tag("div", header, *_findings(results)),
-            space_view(image, objects, results.get("cavities", ())),
+            f"div.verdict.{verdict.gravity}",
+            tag("strong", verdict.title),
+            *(tag("p", reason) for reason in verdict.reasons),
         ),
-        _section("Slices", slice_views(image, objects)),
-        _section("Materials", tag("div.cards", *cards)) if cards else "",
-        _section("Data quality", _quality(image, results["data"])),
-        _section("Settings", *_settings(image, results)),
+        _scan(image, results["data"]),
+    )
+    mass = total_mass(objects) * (len(objects) > 1)
+    title = tag("h1", f"{count} found"), tag("p.total", f"{mass} in all") if mass else ""
+    findings = tag("div", *title, *_findings(results, everything))
+    sections = [
+        tag("section.findings", findings, found_view(image, everything)),
+        section("Slices", slice_views(image, everything)),
+        section("Materials", *cards(everything)) if objects else "",
+        section("Check of the fit", *fit_check(results["check"])) if "check" in results else "",
+        section("Data quality", _quality(image, results["data"])),
+        section("Settings", *_settings(image, results)),
     ]
-    return document(f"muonsight: {count.lower()} found", [tag("main", *sections)])
+    return document(f"muonsight: {count.lower()} found", [tag("main", header, *sections)])
 
 
-def _section(title: str, *content: str) -> Html:
-    return tag("section", tag("h2", title), *content, id=title.split()[0].lower())
+def _scan(image: xr.Dataset, data: Results) -> Html:
+    size = lengths(image.sizes[axis] * image.attrs["voxel"] for axis in "xyz")
+    hours, exposure, rate = data.get("hours"), "not recorded", ""
+    if hours:
+        exposure = _EXPOSURE[data["hours_from"]].format(duration(hours))
+        whole = data["rows_used"] - data.get("rows_one_sided", 0)
+        rate = f"{significant(whole / hours / SECONDS_PER_HOUR, 3)} tracks a second"
+        rate += ", assumed from the scene's source" * (data["hours_from"] == "estimate")
+    date = _DATE[data["date_from"]].format(data["date"]) if data.get("date") else "not recorded"
+    scanned = f"{data['rows_used']:,} muons, imaged over {size}"
+    return tag(
+        "div.columns",
+        facts([("Scan", scanned), ("Date", date)]),
+        facts([("Exposure", exposure), ("Rate", rate)]),
+    )
 
 
-def _findings(results: Results) -> list[Html]:
-    items = [
-        tag("li", _badge(number, found), tag("p", found["summary"]))
-        for number, found in enumerate(results["objects"])
-    ]
-    cavities = [
-        f"{each['name'].capitalize()}: {each['summary']}" for each in results.get("cavities", ())
-    ]
-    remarks = results.get("remarks", [] if items else [_NOTHING])
+def _findings(results: Results, everything: Sequence[Found]) -> list[Html]:
+    def item(found: Found) -> Html:
+        name = "" if is_object(found) else f"{found['name'].capitalize()}: "
+        return tag("li", badge(found), tag("p", name + found["summary"]))
+
+    remarks = results.get("remarks", [] if everything else [_NOTHING])
     warnings = results.get("check", {}).get("warnings", [])
-    rest = [text for text in (*cavities, *remarks) if text not in warnings]
     return [
         *(tag("p.warning", text) for text in warnings),
-        tag("ol", *items),
-        *(tag("p", text) for text in rest),
+        tag("ol", *map(item, everything)),
+        *(tag("p.remark", text) for text in remarks if text not in warnings),
     ]
-
-
-def _badge(number: int, found: Found) -> Html:
-    return tag(
-        "button.badge",
-        found["name"],
-        style=f"background: {colour(number)}",
-        title="Show it in the slices",
-        data_object=number,
-    )
-
-
-def _card(number: int, found: Found) -> Html:
-    shape = found.get("shape", "") + (", hollow" if found.get("wall") else "")
-    measures = [
-        ("Radiation length", _measure(found, "radiation_length", "mm")),
-        ("Mass", _measure(found, "mass", "kg")),
-        ("Shape", shape),
-        ("Centre", "(" + ", ".join(map(_number, found["center"])) + ") mm"),
-        ("Bounding box", _lengths(found["size"])),
-        ("Volume", _measure(found, "volume", "cm³", 1000)),
-        ("Inside", found["inside"] or ""),
-    ]
-    remark = ""
-    if found["material"] == UNKNOWN:
-        remark = "It is not named. The bars show only which candidates come closest."
-    elif found["alike"] and "claim" not in found:
-        remark = f"Scattering cannot tell it from {', '.join(found['alike'])}."
-    return tag(
-        "article",
-        tag("h3", _badge(number, found), claim_of(found)),
-        _bars(found["probabilities"]),
-        tag("p.remark", remark) if remark else "",
-        facts(measures),
-        style=f"--own: {colour(number)}",
-    )
-
-
-def _measure(found: Found, key: str, unit: str, per: float = 1) -> str:
-    """Empty if the results lack it, as stored ones may."""
-    if key not in found:
-        return ""
-    value, error = found[key] / per, found.get(f"{key}_error", 0) / per
-    return f"{with_error(value, error) if error else _number(value)} {unit}"
-
-
-def _bars(probabilities: Mapping[str, float]) -> Html:
-    ranked = sorted(probabilities.items(), key=lambda item: -item[1])
-    shown = max(_MOST_BARS - 1, sum(share >= 0.01 for _, share in ranked))
-    if len(rest := ranked[shown:]) > 1:
-        ranked[shown:] = [(f"{len(rest)} others", sum(share for _, share in rest))]
-    rows = [
-        tag(
-            "tr",
-            tag("th", name),
-            tag("td.track", tag("div", tag("div", style=f"width: {share:.1%}"))),
-            tag("td", _percent(share)),
-        )
-        for name, share in ranked
-    ]
-    return tag("table.bars", *rows, aria_label="Probability of each candidate")
 
 
 def _quality(image: xr.Dataset, data: Results) -> Html:
-    muons = image["muons"].values
+    muons, lost = image["muons"].values, data.get("rows_one_sided")
     low, middle = np.quantile(muons[muons > 0], [0.05, 0.5])
     resolution = " and ".join(
         f"{sigma:.2g} mm in {axis}" for axis, sigma in zip("xy", data["resolution"], strict=True)
@@ -151,6 +107,7 @@ def _quality(image: xr.Dataset, data: Results) -> Html:
     rows = [
         ("Rows read", f"{data['rows_read']:,}"),
         ("Rows used", f"{data['rows_used']:,} ({data['rows_used'] / data['rows_read']:.1%})"),
+        ("Stopped or lost", f"{lost:,} of those have no lower track" if lost else ""),
         ("Rows dropped", _causes(data["dropped"])),
         ("Hits left out", _causes(data["ignored_hits"])),
     ]
@@ -170,30 +127,25 @@ def _causes(counts: Mapping[str, int]) -> str:
 
 
 def _settings(image: xr.Dataset, results: Results) -> list[Html]:
-    settings = results["settings"]
+    settings, in_memory = results["settings"], "a table in memory"
+    background = settings.get("background")
     listed = [
-        ("Hits", "\n".join(settings["hits"]) or "a table in memory"),
+        ("Hits", "\n".join(settings["hits"]) or in_memory),
+        ("Poses", "\n".join(settings.get("poses", ()))),
+        ("Background run", "" if background is None else "\n".join(background) or in_memory),
         ("Scene", settings["scene"] or "given in Python"),
         ("Candidates", ", ".join(settings["candidates"])),
         ("Image", f"{image.attrs['method']}, on {image.attrs['voxel']:g} mm voxels"),
         ("Version", f"muonsight {results['muonsight_version']}"),
     ]
-    scene = tag(
-        "details.on-screen",
-        tag("summary", "The scene as the analysis used it"),
-        tag("pre", tomli_w.dumps(settings_of(known_scene(image)))),
-    )
-    return [tag("pre.command", settings["command"]), facts(listed), scene]
-
-
-def _number(value: float) -> str:
-    return (f"{value:,.0f}" if abs(value) >= 10 else f"{round(value, 1) + 0:g}").replace("-", "−")
-
-
-def _lengths(lengths: Iterable[float]) -> str:
-    return (" × ".join(map(_number, lengths)) + " mm").replace(" ", "\N{NO-BREAK SPACE}")
-
-
-def _percent(share: float) -> str:
-    """Never 0% or 100%, which no measurement earns."""
-    return "< 0.1%" if share < 0.001 else "> 99.9%" if share > 0.999 else f"{share:.1%}"
+    command = settings.get("command_in_folder")
+    where = "the folder of its results" if command else "the folder that it was started from"
+    title, tables = "The scene as the analysis used it", settings_of(known_scene(image))
+    scene = as_toml({key: table for key, table in tables.items() if table})
+    return [
+        tag("p", f"To repeat this analysis, run this in {where}:"),
+        tag("pre.command", command or settings["command"]),
+        facts(listed),
+        tag("details.on-screen", tag("summary", title), tag("pre", scene)),
+        tag("div.on-paper", tag("h4", title), tag("pre", scene)),
+    ]

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from muonsight.imaging.quality import gradient_magnitude
-from muonsight.report.image_views import units_of
+from muonsight.report.digits import units_of
 from muonsight.report.space import colour
 
 _PANEL = 4.8, 3.8  # inches

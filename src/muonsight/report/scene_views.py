@@ -15,7 +15,8 @@ _PLANE, _MUON = "#5b7fa6", "#a3153b"
 
 
 def scene_view(scene: Scene) -> Html:
-    return _scene_space(scene).figure("The planes, the volume to image (black) and the objects.")
+    caption = "The planes, the volume to image (black) and the objects."
+    return _scene_space(scene).figure(caption, with_key=True)
 
 
 def hits_view(hits: HitsLike, scene: Scene, muons: int) -> Html:
@@ -27,7 +28,7 @@ def hits_view(hits: HitsLike, scene: Scene, muons: int) -> Html:
     lines = [muon[np.isfinite(muon).all(axis=1)] for muon in points.transpose(2, 0, 1)]
     space = _scene_space(scene)
     space.add_lines(lines, _MUON, 0.3, dots=True)
-    return space.figure(f"The hits of the first {len(lines):,} muons.")
+    return space.figure(f"The hits of the first {len(lines):,} muons.", with_key=True)
 
 
 def paths_view(paths: Any, scene: Scene | None, muons: int) -> Html:
@@ -43,23 +44,32 @@ def paths_view(paths: Any, scene: Scene | None, muons: int) -> Html:
     extent = np.array([points[rows].min(axis=0) - 1, points[rows].max(axis=0) + 1])
     space = _scene_space(scene) if scene else Space(extent)
     space.add_lines(lines, _MUON, 0.5, dots=len(lines[0]) == 1)
-    return space.figure(f"The paths of the first {len(lines):,} muons.")
+    return space.figure(f"The paths of the first {len(lines):,} muons.", with_key=True)
 
 
 def _scene_space(scene: Scene) -> Space:
     detector, volume = scene.detector, scene.region
-    planes = [box((*detector.center, z), (*detector.size, 0)) for z in detector.planes]
+    planes = [box(plane.center, (*plane.size, 0), plane.rotation) for plane in detector.layout]
     corners = np.concatenate([solid.bounds for solid in (*planes, *scene.objects)])
     space = Space(np.array([corners.min(axis=0), corners.max(axis=0)]))
     for plane in planes:
         space.add_solid(plane, _PLANE, 0.05)
     space.add_lines(solid_edges(box(volume.center, volume.size)), "#000000", 0.45)
 
-    materials = list(dict.fromkeys(solid.material for solid in scene.objects if not solid.known))
-    for solid in scene.objects:
-        own = GREY if solid.known else colour(materials.index(solid.material))
-        is_faint = solid.known or (solid.has_material and solid.matter.is_gas)
+    for number, (solid, own) in enumerate(zip(scene.objects, _colours(scene), strict=True), 1):
+        is_faint = own == GREY or (solid.has_material and solid.matter.is_gas)
         space.add_solid(solid, own, 0.12 if is_faint else 0.45)
-        top = (*solid.center[:2], solid.bounds[1, 2])
-        space.add_label(f"{solid.name}: {solid.material}".removeprefix(": "), top, own)
+        text = f"{solid.name}: {solid.material}".removeprefix(": ")
+        space.add_label(text, str(number), solid, own)
     return space
+
+
+def _colours(scene: Scene) -> list[str]:
+    """One for each material. Known objects are grey, unless there are no others."""
+    shown = [solid for solid in scene.objects if not solid.known] or scene.objects
+    materials = list(dict.fromkeys(solid.material for solid in shown))
+    is_mixed = len(shown) < len(scene.objects)
+    return [
+        GREY if solid.known and is_mixed else colour(materials.index(solid.material))
+        for solid in scene.objects
+    ]

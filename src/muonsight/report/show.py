@@ -10,17 +10,18 @@ from typing import Any
 import xarray as xr
 
 from muonsight.imaging.dataset import load_image
-from muonsight.report.image_views import slice_views, space_view
+from muonsight.report.image_views import levels_view
 from muonsight.report.markup import document, save_page, tag
 from muonsight.report.page import report_page
 from muonsight.report.scene_views import hits_view, paths_view, scene_view
+from muonsight.report.slice_views import slice_views
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Output, PathLike
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 
 _PATH_COLUMNS = {"muon", "x", "y", "z"}
-_ONE_VIEW, _MANY_VIEWS = 640, 900  # heights in a notebook, in pixels
+_ONE_VIEW, _MANY_VIEWS = 760, 900  # heights in a notebook, in pixels
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,14 +64,29 @@ def show(
 def _file_page(path: Path, scene: SceneLike | None, muons: int) -> Page:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check its name.")
-    if (results := path / "results.json").exists():
-        try:
-            found = json.loads(results.read_bytes())
-            return Page(report_page(load_image(path / "image.nc"), found), _MANY_VIEWS)
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
-            raise InputError(f"{results} is not as `analyze` wrote it. Analyse again.") from None
+    if path.suffix.lower() == ".json" or path.is_dir():
+        return _stored_report(path / "results.json" if path.is_dir() else path)
+    if path.suffix.lower() == ".html":
+        raise InputError(f"{path} is a page already. Open it in a browser.")
     readers = {".toml": load_scene, ".nc": load_image, ".parquet": _paths_or_file}
     return _object_page(readers.get(path.suffix.lower(), Path)(path), scene, muons)
+
+
+def _stored_report(results: Path) -> Page:
+    """Of the results.json of `analyze`, and the image beside it."""
+    if results.name == "verdicts.json" or (
+        not results.exists() and results.with_name("verdicts.json").exists()
+    ):
+        raise InputError(f"the verdicts are drawn already. Open {results.parent / 'report.html'}.")
+    if not results.exists():
+        raise InputError(
+            f"{results.parent} has no results.json. Give a folder that `analyze` wrote."
+        )
+    try:
+        found = json.loads(results.read_bytes())
+        return Page(report_page(load_image(results.with_name("image.nc")), found), _MANY_VIEWS)
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        raise InputError(f"{results} is not as `analyze` wrote it. Analyse again.") from None
 
 
 def _paths_or_file(path: Path) -> object:
@@ -91,7 +107,7 @@ def _object_page(thing: Any, scene: SceneLike | None, muons: int) -> Page:
             raise InputError(
                 "this dataset is not one of muonsight's images. Make one with `image`."
             )
-        return _page("image", _MANY_VIEWS, slice_views(thing, []), space_view(thing, None))
+        return _page("image", _MANY_VIEWS, slice_views(thing, []), levels_view(thing))
     if isinstance(thing, Scene) or (isinstance(thing, Mapping) and "detector" in thing):
         return _page("scene", _ONE_VIEW, scene_view(load_scene(thing)))
     loaded = None if scene is None else load_scene(scene)

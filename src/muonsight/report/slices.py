@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
-from matplotlib.colors import PowerNorm
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize, PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
-_COLOURS = colormaps["inferno"].with_extremes(bad="0.75")
-_VIEWS = (("x", "y", "z"), ("x", "z", "y"), ("y", "z", "x"))  # across, up, and the axis cut
+COLOURS = colormaps["inferno"].with_extremes(bad="0.75")
+VIEWS = ("xyz", "xzy", "yzx")  # across, up, and the axis cut
 _PANEL, _MARGIN, _BAR = 3.6, 0.85, 1.35  # inches
 
 
@@ -25,6 +27,11 @@ def heart(image: xr.Dataset) -> dict[str, float]:
     return point
 
 
+def image_bounds(image: xr.Dataset) -> np.ndarray:
+    ends = np.array([image[axis].values[[0, -1]] for axis in "xyz"]).T
+    return ends + np.array([[-0.5], [0.5]]) * image.attrs["voxel"]
+
+
 def bright_level(density: np.ndarray) -> float:
     """The top of the colour scale. A few hot voxels do not set it."""
     return float(np.nanquantile(density, 0.9995)) or float(np.nanmax(density)) or 1.0
@@ -32,32 +39,36 @@ def bright_level(density: np.ndarray) -> float:
 
 def draw_slices(image: xr.Dataset, at: Sequence[float] | None = None) -> Figure:
     """Slices through the point `at`, on a square-root colour scale. Unreached voxels are grey."""
-    density, half = image["density"], image.attrs["voxel"] / 2
+    density = image["density"]
     point = heart(image) if at is None else dict(zip("xyz", at, strict=True))
-    spans = {axis: (float(image[axis][0]) - half, float(image[axis][-1]) + half) for axis in "xyz"}
     norm = PowerNorm(0.5, 0, bright_level(density.values))
 
     # Panels are placed by hand: a layout engine would draw the figure twice.
     width, height = 3 * (_PANEL + _MARGIN) + _BAR, _PANEL + 1.2
     figure = Figure((width, height), dpi=100)
-    for number, (across, up, cut) in enumerate(_VIEWS):
+    for number, view in enumerate(VIEWS):
         left = _MARGIN + number * (_PANEL + _MARGIN)
         axes = figure.add_axes((left / width, 0.6 / height, _PANEL / width, _PANEL / height))
-        plane = density.sel({cut: point[cut]}, method="nearest")
-        shown = axes.imshow(
-            plane.transpose(up, across).values,
-            _COLOURS,
-            norm,
-            origin="lower",
-            extent=(*spans[across], *spans[up]),
-            interpolation="nearest",
-        )
-        axes.set(xlabel=f"{across} (mm)", ylabel=f"{up} (mm)")
-        axes.set_title(f"{cut} = {float(plane[cut]):g} mm", y=1)
-        axes.locator_params(nbins=5)
+        shown = draw_slice(axes, image, view, point[view[2]], norm)
     bar = figure.add_axes((1 - (_BAR - 0.2) / width, 0.6 / height, 0.15 / width, _PANEL / height))
     units = density.attrs["units"].replace("^2", "²")
     figure.colorbar(
         shown, bar, label=f"{density.attrs['long_name']} ({units}), {image.attrs['method']}"
     )
     return figure
+
+
+def draw_slice(axes: Axes, image: xr.Dataset, view: str, at: float, norm: Normalize) -> AxesImage:
+    (across, up, cut), spans = tuple(view), dict(zip("xyz", image_bounds(image).T, strict=True))
+    plane = image["density"].sel({cut: at}, method="nearest")
+    axes.set(xlabel=f"{across} (mm)", ylabel=f"{up} (mm)")
+    axes.set_title(f"{cut} = {float(plane[cut]):g} mm", y=1)
+    axes.locator_params(nbins=5)
+    return axes.imshow(
+        plane.transpose(up, across).values,
+        COLOURS,
+        norm,
+        origin="lower",
+        extent=(*spans[across], *spans[up]),
+        interpolation="nearest",
+    )

@@ -1,20 +1,28 @@
 """The 3D view: what to draw in it. `assets/space.js` does the drawing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from muonsight.report.markup import Html, json_script, tag
+from muonsight.report.markup import Html, json_script, picture, tag
 from muonsight.report.meshes import Mesh, solid_edges, solid_mesh
+from muonsight.report.stills import space_still
 from muonsight.scene.solids import Solid
 
-# After Okabe and Ito's colours, which stay apart for colour-blind readers.
-_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#b0568c", "#b98000", "#3d9bd1", "#6a51a3")
-GREY = "#7b8794"
-_MOST_LABELS = 16
+# Okabe and Ito's hues, which stay apart for colour-blind readers, darkened to bear white letters.
+_PALETTE = ("#0072b2", "#c25000", "#00805d", "#a84a83", "#8f6a00", "#1f3f77", "#6a51a3")
+INK, GREY = "#1f2933", "#66727f"
+MOST_FACES = 30_000  # what a browser turns at ease
+_LONGEST_OPEN_KEY = 40
+_CAMERA = {"azimuth": 0.5, "elevation": 0.42}  # rad
+_HINT = (
+    " Drag to turn, and with Shift to move. To zoom, pinch, or hold Ctrl and scroll. "
+    "Keys: arrows, +, − and 0."
+)
+_BUTTONS = (("+", "+", "Zoom in"), ("-", "−", "Zoom out"), ("0", "Reset", "Reset the view"))
 
 
 def colour(number: int) -> str:
@@ -41,28 +49,43 @@ class Space:
         self.lines.append({"paths": paths, "colour": colour, "opacity": opacity, "dots": dots})
 
     def add_solid(self, solid: Solid, colour: str, opacity: float) -> None:
-        self.add_surface(solid_mesh(solid), colour, opacity)
+        if opacity:
+            self.add_surface(solid_mesh(solid), colour, opacity)
         self.add_lines(solid_edges(solid), colour, 0.7)
 
-    def add_label(self, text: str, at: ArrayLike, colour: str) -> None:
-        if len(self.labels) < _MOST_LABELS:
-            self.labels.append({"text": text, "at": _listed(at), "colour": colour})
+    def add_label(self, text: str, short: str, solid: Solid, colour: str) -> None:
+        """It points to the solid's top. Among many labels, the `short` text stands for it."""
+        top = _listed((*solid.bounds.mean(axis=0)[:2], solid.bounds[1, 2]))
+        self.labels.append({"text": text, "short": short, "at": top, "colour": colour})
 
-    def figure(self, caption: str) -> Html:
-        content = {**vars(self), "bounds": _listed(self.bounds)}
+    def figure(self, caption: str, with_key: bool = False) -> Html:
+        """A key spells the short labels out."""
+        content = {**vars(self), "bounds": _listed(self.bounds), "camera": _CAMERA}
         description = ", ".join(["A 3D view", *(label["text"] for label in self.labels)])
-        hint = tag("span.on-screen", " Drag to turn; hold Ctrl and scroll to zoom.")
+        buttons = (tag("button", text, value=key, aria_label=name) for key, text, name in _BUTTONS)
+        canvas = tag("canvas", role="img", aria_label=description, tabindex=0)
         return tag(
             "figure.space",
-            tag("canvas", role="img", aria_label=description, tabindex=0),
-            tag("figcaption", caption, hint),
+            tag("div.still", picture(space_still(content), description)),
+            tag("div.live", canvas, tag("div.tools.on-screen", *buttons), tag("p.crowded")),
+            tag("figcaption", caption, tag("span.live.on-screen", _HINT)),
+            self._key() if with_key and self.labels else "",
             json_script(content),
         )
 
+    def _key(self) -> Html:
+        items = [
+            tag("li", tag("b", each["short"], style=f"background: {each['colour']}"), each["text"])
+            for each in self.labels
+        ]
+        state = {"open": ""} if len(items) <= _LONGEST_OPEN_KEY else {}
+        return tag("details", tag("summary", "The objects"), tag("ul.key", *items), **state)
 
-def box(center: Sequence[float], size: Sequence[float]) -> Solid:
+
+def box(center: ArrayLike, size: ArrayLike, rotation: ArrayLike = 0.0) -> Solid:
     """A box to draw. It may have no thickness, as a scene's may not."""
-    return Solid.model_construct(shape="box", material="unknown", center=center, size=size)
+    place: dict[str, Any] = {"center": center, "size": size, "rotation": rotation}
+    return Solid.model_construct(shape="box", material="unknown", **place)
 
 
 def _listed(points: ArrayLike) -> list[Any]:

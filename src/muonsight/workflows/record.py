@@ -20,6 +20,7 @@ def data_table(views: Views, hours: float | None) -> dict[str, Any]:
     return {
         "rows_read": tally.rows,
         "rows_used": tally.used,
+        "rows_one_sided": tally.one_sided,
         "dropped": dict(tally.dropped),
         "ignored_hits": dict(tally.ignored_hits),
         "resolution": views.scene.detector.sigmas.tolist(),

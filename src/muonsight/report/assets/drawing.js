@@ -9,6 +9,9 @@ const AXES = ["x", "y", "z"];
 const contentOf = (figure) => JSON.parse(figure.querySelector("script").textContent);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
+/** Show a figure's live parts in place of its still picture. */
+const goLive = (figure) => figure.classList.add("ready");
+
 function formatted(value, digits = 6) {
   const text = (value + 0).toLocaleString("en", { maximumSignificantDigits: digits });
   return text.replace("-", "−");

@@ -1,14 +1,14 @@
 // Three slices through one point, at one scale.
 
 const PANEL_WIDTH = 340;
-const EDGE = { left: 46, right: 10, top: 12, bottom: 40 };
-const SCALE_WIDTH = 1020;
+const EDGE = { left: 46, right: 16, top: 12, bottom: 40 };
 const VIEWS = [
   { across: 0, up: 1, cut: 2 },
   { across: 0, up: 2, cut: 1 },
   { across: 1, up: 2, cut: 0 },
 ];
 const UNREACHED = [191, 191, 191, 255];
+const MM_PER_M = 1000;
 
 async function unpacked(base64) {
   const text = atob(base64);
@@ -35,7 +35,7 @@ function gridOf({ bounds: [low, high], shape }) {
 function frameOf({ low, high }, { across, up }) {
   const size = high.map((value, axis) => value - low[axis]);
   const scale = (PANEL_WIDTH - EDGE.left - EDGE.right) / Math.max(...size);
-  const bottom = EDGE.top + Math.max(size[1], size[2]) * scale;
+  const bottom = EDGE.top + size[up] * scale;
   return {
     height: bottom + EDGE.bottom,
     x: (mm) => EDGE.left + (mm - low[across]) * scale,
@@ -57,7 +57,7 @@ function slicePicture(grid, { across, up }, cell, colourOf) {
   return picture;
 }
 
-function drawSlice(canvas, grid, view, cell, colourOf, objects) {
+function drawSlice(canvas, grid, view, cell, colourOf, marks) {
   const { across, up, cut } = view;
   const { height, x, y } = frameOf(grid, view);
   const context = blankContext(canvas, PANEL_WIDTH, height);
@@ -82,46 +82,41 @@ function drawSlice(canvas, grid, view, cell, colourOf, objects) {
   strokeLine(context, [[x(point[across]), top], [x(point[across]), bottom]], "#7fd4ff99");
   strokeLine(context, [[left, y(point[up])], [right, y(point[up])]], "#7fd4ff99");
   context.setLineDash([]);
-  for (const { name, center, size, colour } of objects) {
-    if (Math.abs(point[cut] - center[cut]) > size[cut] / 2) continue;
-    const above = y(center[up] + size[up] / 2) - PILL_HEIGHT / 2 - 3;
-    drawPill(context, name, [x(center[across]), Math.max(above, PILL_HEIGHT / 2)], colour);
+  const pills = [];
+  for (const { letter, bounds: [low, high], colour } of marks) {
+    if (point[cut] < low[cut] || point[cut] > high[cut]) continue;
+    const middle = clamp(x((low[across] + high[across]) / 2), left, right);
+    let level = Math.max(y(high[up]) - PILL_HEIGHT / 2 - 3, PILL_HEIGHT / 2);
+    while (pills.some(([a, b]) => Math.hypot(a - middle, b - level) < PILL_HEIGHT + 2)) level += 4;
+    pills.push([middle, level]);
+    drawPill(context, letter, [middle, level], colour);
   }
 }
 
-function drawScale(canvas, { quantity, units, top, landmarks }, colours) {
-  const context = blankContext(canvas, SCALE_WIDTH, 56);
-  const [left, width] = [290, 560];
-  const x = (value) => left + width * Math.sqrt(value / top);
-  colours.forEach((colour, step) => {
-    context.fillStyle = `rgb(${colour.slice(0, 3)})`;
-    context.fillRect(left + (width * step) / colours.length, 22, width / colours.length + 0.5, 12);
-  });
-  const title = units ? `${quantity} (${units})` : quantity;
-  write(context, title, [left - 12, 28], { align: "right", colour: INK });
-  const [, step] = ticks(0, top, 6);
-  for (const value of [step / 10, step / 2, ...ticks(0, top, 6)]) {
-    strokeLine(context, [[x(value), 34], [x(value), 38]], MUTED);
-    write(context, formatted(value), [x(value), 47]);
+/** A voxel's value in words. An inverse that cannot be told from zero gives no length. */
+function reading({ density, uncertainty, muons }, { units, isInverse }) {
+  if (Number.isNaN(density)) return "no muon";
+  const spread = Number.isFinite(uncertainty) ? ` ± ${formatted(uncertainty, 2)}` : "";
+  const parts = [`${formatted(density, 3)}${spread} ${units}`];
+  if (isInverse && density > (uncertainty || 0)) {
+    parts.push(`or a radiation length of ${formatted(MM_PER_M / density, 3)} mm`);
   }
-  let taken = -Infinity;
-  for (const [value, name] of landmarks) {
-    const half = context.measureText(name).width / 2;
-    if (value > top || x(value) - half < taken + 6) continue;
-    taken = x(value) + half;
-    strokeLine(context, [[x(value), 18], [x(value), 22]], MUTED);
-    write(context, name, [x(value), 10]);
-  }
+  if (muons !== undefined) parts.push(`from ${formatted(muons, 9)} muons`);
+  return parts.join(", ");
 }
 
 async function startSlices(figure) {
   const content = contentOf(figure);
-  const { layers, colours, objects } = content;
+  const { layers, colours, marks } = content;
   const grid = gridOf(content);
-  const panels = figure.querySelectorAll(".panel");
-  const cellAt = (point) => point.map((mm, axis) => grid.index(axis, mm));
+  const [panels, buttons, scales] = [".panel", ".layers button", ".live .scale"].map((name) =>
+    figure.querySelectorAll(name),
+  );
+  const owners = await unpacked(content.owners);
   await Promise.all(layers.map(async (each) => (each.values = await unpacked(each.values))));
-  let [cell, layer] = [cellAt(content.start), layers[0]];
+  const cellAt = (point) => point.map((mm, axis) => grid.index(axis, mm));
+  const markAt = (at) => marks[owners[grid.offset(at)]];
+  let [cell, chosen, layer] = [cellAt(content.start), marks[0], layers[0]];
 
   function colourOf(at) {
     const value = layer.values[grid.offset(at)];
@@ -129,63 +124,62 @@ async function startSlices(figure) {
     return colours[Math.round(Math.sqrt(clamp(value / layer.top, 0, 1)) * (colours.length - 1))];
   }
 
-  function read(at) {
-    const valueOf = (title) => layers.find((each) => each.title === title)?.values[grid.offset(at)];
-    const [value, error, muons] = ["Image", "Uncertainty", "Coverage"].map(valueOf);
+  function read(at, mark = markAt(at)) {
+    const voxel = Object.fromEntries(layers.map(({ name, values }) => [name, values[grid.offset(at)]]));
     const place = at.map((index, axis) => formatted(grid.centre(axis, index))).join(", ");
-    const spread = Number.isFinite(error) ? ` ± ${formatted(error, 2)}` : "";
-    const count = muons === undefined ? "" : `, from ${formatted(muons, 9)} muons`;
-    const reading = `${formatted(value, 3)}${spread} ${layers[0].units}${count}`;
-    const text = `At (${place}) mm: ${Number.isNaN(value) ? "no muon" : reading}`;
-    figure.querySelector(".readout").value = text;
+    const lines = [`At (${place}) mm: ${reading(voxel, content)}`, mark?.words ?? ""];
+    figure.querySelector(".readout").value = lines.join("\n");
   }
 
-  function moveTo(at) {
-    cell = at;
+  /** A wall that is thinner than a voxel may own none, so its badge names it. */
+  function moveTo(at, mark = markAt(at)) {
+    [cell, chosen] = [at, mark];
     VIEWS.forEach((view, number) => {
       const [canvas, slider, label] = partsOf(panels[number]);
-      drawSlice(canvas, grid, view, cell, colourOf, objects);
+      const mm = `${formatted(grid.centre(view.cut, cell[view.cut]))} mm`;
+      drawSlice(canvas, grid, view, cell, colourOf, marks);
       slider.value = cell[view.cut];
-      label.value = `${AXES[view.cut]} = ${formatted(grid.centre(view.cut, cell[view.cut]))} mm`;
+      slider.setAttribute("aria-valuetext", mm);
+      label.value = `${AXES[view.cut]} = ${mm}`;
     });
-    read(cell);
+    read(cell, chosen);
   }
 
   VIEWS.forEach((view, number) => {
     const [canvas, slider] = partsOf(panels[number]);
+    const cellUnder = ({ offsetX, offsetY }) => {
+      const stretch = PANEL_WIDTH / canvas.clientWidth;
+      const [a, b] = frameOf(grid, view).mm(offsetX * stretch, offsetY * stretch);
+      return cell.with(view.across, grid.index(view.across, a)).with(view.up, grid.index(view.up, b));
+    };
     slider.max = grid.shape[view.cut] - 1;
     slider.oninput = () => moveTo(cell.with(view.cut, slider.valueAsNumber));
-    canvas.onpointerleave = () => read(cell);
-    canvas.onpointermove = canvas.onpointerdown = (event) => {
-      const stretch = PANEL_WIDTH / canvas.clientWidth;
-      const [a, b] = frameOf(grid, view).mm(event.offsetX * stretch, event.offsetY * stretch);
-      const { across, up } = view;
-      const at = cell.with(across, grid.index(across, a)).with(up, grid.index(up, b));
-      (event.buttons ? moveTo : read)(at);
+    canvas.onclick = (event) => moveTo(cellUnder(event));
+    canvas.onpointerleave = () => read(cell, chosen);
+    canvas.onpointermove = (event) => {
+      // A finger that moves is scrolling the page.
+      if (event.pointerType === "mouse") (event.buttons ? moveTo : read)(cellUnder(event));
     };
   });
 
-  const buttons = layers.map((each) => {
-    const button = document.createElement("button");
-    button.textContent = each.title;
+  buttons.forEach((button, pressed) => {
     button.onclick = () => {
-      layer = each;
-      for (const other of buttons) other.setAttribute("aria-pressed", other === button);
-      drawScale(figure.querySelector(".scale"), layer, colours);
-      moveTo(cell);
+      layer = layers[pressed];
+      buttons.forEach((each, number) => each.setAttribute("aria-pressed", number === pressed));
+      scales.forEach((each, number) => (each.hidden = number !== pressed));
+      moveTo(cell, chosen);
     };
-    return button;
   });
-  figure.querySelector(".layers").append(...buttons);
   buttons[0].click();
 
   for (const badge of document.querySelectorAll("[data-object]")) {
     badge.onclick = () => {
-      moveTo(cellAt(objects[badge.dataset.object].center));
+      const mark = marks[badge.dataset.object];
+      moveTo(cellAt(mark.point), mark);
       figure.scrollIntoView({ behavior: "smooth", block: "nearest" });
     };
   }
-  figure.classList.add("ready");
+  goLive(figure);
 }
 
 const partsOf = (panel) => ["canvas", "input", "output"].map((name) => panel.querySelector(name));

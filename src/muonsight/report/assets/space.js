@@ -1,31 +1,33 @@
 // The 3D view: a parallel projection, painted from back to front on a plain canvas. It needs no
 // WebGL, so it also works on a remote desktop and on paper.
 
-const SPACE_WIDTH = 620;
-const SPACE_HEIGHT = 470;
 const SPACE_MARGIN = 34;
 const LIGHT = [-0.35, -0.6, 0.72]; // to the right, down, and towards the viewer
 const SHADES = 48;
 const LONGEST_LABEL = 32;
 const WIDE_MARGIN = 120;
+// With less room than this for each, down the margin or across the picture, labels are short.
+const ROOM = { down: 28, across: 100 };
+const LONGEST_LEADER = 70; // of a short label, which further off would only hide the picture
 
 const floorCorners = (bounds) =>
   [0, 1, 2, 3].map((i) => [bounds[i & 1][0], bounds[i >> 1][1], bounds[0][2]]);
 
 /** A function from mm to [right, down, towards the viewer], which fits the bounds on the canvas. */
-function projection([low, high], { azimuth, elevation, zoom }) {
+function projection([low, high], { azimuth, elevation, zoom, shift }, [width, height]) {
   const [ca, sa] = [Math.cos(azimuth), Math.sin(azimuth)];
   const [ce, se] = [Math.cos(elevation), Math.sin(elevation)];
   const middle = low.map((value, axis) => (value + high[axis]) / 2);
   const across = Math.hypot(high[0] - low[0], high[1] - low[1]);
   const tall = across * Math.abs(se) + (high[2] - low[2]) * ce;
-  const room = [SPACE_WIDTH - 3 * SPACE_MARGIN, SPACE_HEIGHT - SPACE_MARGIN];
+  const room = [width - 3 * SPACE_MARGIN, height - 2 * SPACE_MARGIN];
   const scale = zoom * Math.min(room[0] / across, room[1] / tall);
+  const origin = [width / 2 + zoom * shift[0], height / 2 - 8 + zoom * shift[1]];
   return (point) => {
     const [x, y, z] = point.map((value, axis) => (value - middle[axis]) * scale);
     const near = x * sa - y * ca;
     const down = near * se - z * ce;
-    return [SPACE_WIDTH / 2 + x * ca + y * sa, SPACE_HEIGHT / 2 - 8 + down, near * ce + z * se];
+    return [origin[0] + x * ca + y * sa, origin[1] + down, near * ce + z * se];
   };
 }
 
@@ -39,6 +41,7 @@ function drawAxes(context, bounds, project) {
   const moved = (point, axis, value) => project(point.with(axis, value));
   strokeLine(context, [0, 1, 3, 2, 0].map((i) => project(corners[i])), RULE);
 
+  const written = [];
   for (const axis of [0, 1, 2]) {
     const start = axis === 2 ? leftmost : nearest;
     const [first, last] = bounds.map((corner) => moved(start, axis, corner[axis]));
@@ -56,7 +59,10 @@ function drawAxes(context, bounds, project) {
       const line = [corners[0], corners[3]].map((corner) => moved(corner, axis, value));
       if (axis < 2) strokeLine(context, line, RULE);
       strokeLine(context, [at, beside(at, 3)], MUTED);
-      write(context, formatted(value), beside(at, 15));
+      const [x, y] = beside(at, 15);
+      if (written.some(([a, b]) => Math.abs(a - x) < 34 && Math.abs(b - y) < 12)) continue;
+      written.push([x, y]);
+      write(context, formatted(value), [x, y]);
     }
     const title = axis === 2 ? [last[0], last[1] - 18] : beside(middle, 38);
     write(context, `${AXES[axis]} (mm)`, title, { colour: INK });
@@ -110,63 +116,69 @@ function drawLines(context, { paths, colour, opacity, dots }, project) {
   }
 }
 
-/** A label stands in the margin if that is wide, or else above its point, clear of the others. */
-function drawLabels(context, labels, bounds, project) {
+/**
+ * A label stands in the margin if that is wide, or else near its point, clear of the others.
+ * Returns how many of those whose point is in view found no room.
+ */
+function drawLabels(context, labels, bounds, project, [width, height]) {
+  const inView = labels
+    .map((label) => ({ ...label, anchor: project(label.at) }))
+    .filter(({ anchor: [x, y] }) => x === clamp(x, 0, width) && y === clamp(y, 0, height));
   const right = Math.max(...floorCorners(bounds).map((corner) => project(corner)[0]));
-  const inMargin = SPACE_WIDTH - right > WIDE_MARGIN;
+  const inMargin = width - right > WIDE_MARGIN && inView.length * ROOM.down < height;
+  const crowded = !inMargin && inView.length * ROOM.across > width;
   const placed = [];
-  const anchored = labels.map((label) => ({ ...label, anchor: project(label.at) }));
-  for (const { text: full, anchor, colour } of anchored.sort((a, b) => b.anchor[1] - a.anchor[1])) {
+  for (const { anchor, colour, ...texts } of inView.sort((a, b) => b.anchor[1] - a.anchor[1])) {
+    const full = crowded ? texts.short : texts.text;
     const text = full.length > LONGEST_LABEL ? `${full.slice(0, LONGEST_LABEL)}…` : full;
-    const width = pillWidth(context, text);
-    const x = Math.min(inMargin ? right + 8 + width / 2 : anchor[0], SPACE_WIDTH - width / 2 - 1);
-    let y = anchor[1] + (inMargin ? 3 * labels.length : -32);
-    const overlaps = (other) =>
-      Math.abs(other.x - x) < (other.width + width) / 2 + 2 && Math.abs(other.y - y) < PILL_HEIGHT + 2;
-    while (placed.some(overlaps)) y -= 4;
-    placed.push({ text, x, y, width, colour });
-    strokeLine(context, [anchor, [inMargin ? x - width / 2 : x, y]], MUTED);
+    const half = pillWidth(context, text) / 2 + 1;
+    const x = clamp(inMargin ? right + 8 + half : anchor[0], half, width - half);
+    const beside = placed.filter((other) => Math.abs(other.x - x) < other.half + half);
+    const rise = inMargin ? -3 * inView.length : crowded ? 14 : 32;
+    const y = freeHeight(anchor[1] - rise, beside, height);
+    if (y === undefined || (crowded && Math.abs(y - anchor[1]) > LONGEST_LEADER)) continue;
+    placed.push({ text, x, y, half, colour });
+    strokeLine(context, [anchor, [inMargin ? x - half : x, y]], MUTED);
   }
   for (const { text, x, y, colour } of placed) drawPill(context, text, [x, y], colour);
+  return inView.length - placed.length;
+}
+
+/** A height near the wanted one, and rather above it, that is clear of the other labels. */
+function freeHeight(wanted, others, height) {
+  const [step, edge] = [PILL_HEIGHT + 2, PILL_HEIGHT / 2 + 1];
+  const cost = (y) => Math.abs(y - wanted) * (y > wanted ? 2 : 1);
+  return [clamp(wanted, edge, height - edge), ...others.flatMap(({ y }) => [y - step, y + step])]
+    .filter((y) => y === clamp(y, edge, height - edge))
+    .sort((a, b) => cost(a) - cost(b))
+    .find((y) => others.every((other) => Math.abs(other.y - y) > step - 1));
 }
 
 function startSpace(figure) {
-  const { bounds, surfaces, lines, labels } = contentOf(figure);
+  const { bounds, surfaces, lines, labels, camera: angles } = contentOf(figure);
   const canvas = figure.querySelector("canvas");
-  const camera = { azimuth: 0.5, elevation: 0.42, zoom: 1 };
+  const camera = steeredCamera(figure, angles, () => {
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(draw);
+  });
   let frame;
 
   function draw() {
-    const context = blankContext(canvas, SPACE_WIDTH, SPACE_HEIGHT);
-    const project = projection(bounds, camera);
+    const size = [canvas.clientWidth, canvas.clientHeight];
+    if (!size[0]) return;
+    const context = blankContext(canvas, ...size);
+    const project = projection(bounds, camera, size);
     drawAxes(context, bounds, project);
     for (const group of lines) drawLines(context, group, project);
     drawSurfaces(context, surfaces, project);
-    drawLabels(context, labels, bounds, project);
+    const left = drawLabels(context, labels, bounds, project, size);
+    const note = `There is no room for ${left} of the ${labels.length} labels. Zoom in to see them.`;
+    figure.querySelector(".crowded").textContent = left ? note : "";
   }
 
-  function move(event, right, down, closer = 0) {
-    event.preventDefault();
-    camera.azimuth -= right / 100;
-    camera.elevation = clamp(camera.elevation + down / 100, -Math.PI / 2, Math.PI / 2);
-    camera.zoom = clamp(camera.zoom * Math.exp(closer / 400), 0.5, 30);
-    cancelAnimationFrame(frame);
-    frame = requestAnimationFrame(draw);
-  }
-
-  const keys = { ArrowLeft: [-10, 0], ArrowRight: [10, 0], ArrowUp: [0, -10], ArrowDown: [0, 10] };
-  canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
-  canvas.onpointermove = (event) => {
-    if (event.buttons) move(event, event.movementX, event.movementY);
-  };
-  canvas.onwheel = (event) => {
-    if (event.ctrlKey) move(event, 0, 0, -event.deltaY);
-  };
-  canvas.onkeydown = (event) => {
-    if (event.key in keys) move(event, ...keys[event.key]);
-  };
+  goLive(figure);
   draw();
-  figure.classList.add("ready");
+  new ResizeObserver(draw).observe(canvas);
 }
 
 document.querySelectorAll("figure.space").forEach(startSpace);
