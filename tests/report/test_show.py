@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scenes import DATA
 from scipy.spatial.transform import Rotation
+from shapes import INSIDE, outlines
 
 import muonsight
 from muonsight.cli import main
@@ -58,6 +59,27 @@ def test_a_solid_is_drawn_with_its_volume_and_bounds(form, volume):
     np.testing.assert_allclose([mesh.points.min(0), mesh.points.max(0)], solid.bounds, atol=0.1)
 
 
+@pytest.mark.parametrize("name", ["tube", "voxels", "pipes", "balls", "mesh"])
+def test_an_intricate_shape_is_drawn_around_its_own_matter(name, tmp_path):
+    solid = outlines(tmp_path)[name] | {"material": "Fe", "center": [0, 0, 0]}
+    if name == "mesh":
+        del solid["center"]  # it stays where its file has it
+    surface = drawn(muonsight.show(SCENE | {"object": [solid]}))["surfaces"][-1]
+    a, b, c, _ = np.array(surface["points"])[np.transpose(surface["faces"])]
+    normals = np.cross(b - a, c - a)
+    middles, outward = (a + b + c) / 3, 0.5 * normals / np.linalg.norm(normals, axis=1)[:, None]
+    assert INSIDE[name](middles - outward).all()
+    assert INSIDE[name](middles + outward).mean() < 0.3  # only where bodies meet
+
+
+def test_a_report_opens_though_a_fixtures_file_is_gone(image, results, tmp_path):
+    mesh = outlines(tmp_path)["mesh"] | {"material": "Fe", "known": True}
+    scene = muonsight.load_scene(SCENE | {"object": [mesh]})
+    image.attrs["scene"] = scene.model_dump_json(by_alias=True, exclude_unset=True)
+    mesh["file"].unlink()
+    assert "files are gone" in muonsight.show(SimpleNamespace(image=image, results=results)).html
+
+
 @pytest.mark.parametrize("most_faces", [10**5, 1000])
 def test_the_level_surface_of_a_ball_is_that_ball(most_faces):
     axis = np.arange(-60.0, 61, 2)
@@ -73,6 +95,14 @@ def test_hits_are_joined_from_the_top_down_whatever_the_order_of_the_planes():
     lines = drawn(muonsight.show(HITS, SCENE, muons=2))["lines"][-1]["paths"]
     assert len(lines) == 2
     assert lines[0] == [[10, 10, 300], [20, 20, 200], [30, 30, -200], [0, 0, -300]]
+
+
+def test_a_muon_with_one_hit_or_none_is_no_trouble():
+    hits = {
+        name: [values[0], np.nan, 7.0 if name[1] == "0" else np.nan]
+        for name, values in HITS.items()
+    }
+    assert list(map(len, drawn(muonsight.show(hits, SCENE))["lines"][-1]["paths"])) == [4, 1]
 
 
 def test_planes_are_drawn_at_their_own_places_and_angles():

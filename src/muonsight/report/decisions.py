@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from muonsight.report.digits import significant
 from muonsight.report.markup import Html, document, facts, picture, save_page, section, tag
-from muonsight.report.meshes import solid_edges
+from muonsight.report.meshes import MOST_FACES, solid_edges
 from muonsight.report.scales import Row, colour_scale
 from muonsight.report.space import GREY, INK
 from muonsight.report.stills import write_pill
@@ -89,7 +89,7 @@ def _maps(decision: Decision, volume: Volume, known: Sequence[Solid]) -> str:
     if not decision.evidence:
         return ""
     pictures, spans = [], volume.bounds.T
-    edges = [line for solid in known for line in solid_edges(solid)]
+    edges = [line for solid in known for line in solid_edges(solid, MOST_FACES // len(known))]
     views = ("From above", decision.evidence.above, 1), ("From the side", decision.evidence.side, 2)
     for title, values, up in views:
         figure = Figure((3.5, 3.5), dpi=150)

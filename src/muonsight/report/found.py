@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from muonsight.geometry.shapes import SHAPES
 from muonsight.physics.constants import MM_PER_M
 from muonsight.report.digits import number
 from muonsight.report.space import GREY, box, colour
@@ -85,8 +84,8 @@ def owners(image: xr.Dataset, everything: Sequence[Found]) -> np.ndarray:
             near = tuple(slice(*np.searchsorted(along, span)) for along, span in ends)
             x, y, z = (along[cut] for along, cut in zip(centres, near, strict=True))
             points = np.stack(np.meshgrid(x, y, z, indexing="ij"), axis=-1)
-            unit = (points - solid.center) @ solid.axes.T / solid.half_size
-            owner[near][SHAPES[solid.shape].gauge(unit) < 1] = found["number"]
+            inside = solid.contains(points.reshape(-1, 3)).reshape(points.shape[:3])
+            owner[near][inside] = found["number"]
     return owner
 
 

@@ -8,10 +8,10 @@ import xarray as xr
 from muonsight.report.digits import units_of
 from muonsight.report.found import Found, bounds_of, is_object, solids_of, title_of
 from muonsight.report.markup import Html
-from muonsight.report.meshes import level_surface
+from muonsight.report.meshes import MOST_FACES, level_surface
 from muonsight.report.slice_views import top_of_scale
 from muonsight.report.slices import image_bounds
-from muonsight.report.space import GREY, MOST_FACES, Space, colour
+from muonsight.report.space import GREY, Space, colour
 from muonsight.scene.model import Scene
 
 _TRANSLUCENT, _FAINT = 0.2, 0.08
@@ -52,9 +52,13 @@ def found_view(image: xr.Dataset, everything: Sequence[Found]) -> Html:
 
 def _with_fixtures(image: xr.Dataset) -> tuple[Space, str]:
     space, fixtures = Space(image_bounds(image)), known_scene(image).objects
-    for fixture in fixtures:
-        space.add_solid(fixture, GREY, _FAINT)
-    return space, " Known fixtures are grey." * bool(fixtures)
+    at_hand = [fixture for fixture in fixtures if fixture.is_at_hand]
+    for fixture in at_hand:
+        space.add_solid(fixture, GREY, _FAINT, len(at_hand))
+    remark = " Known fixtures are grey." * bool(at_hand)
+    return space, remark + " Those whose files are gone are not drawn." * (
+        len(at_hand) < len(fixtures)
+    )
 
 
 def _opacity(found: Found, bounds: Sequence[np.ndarray]) -> float:

@@ -7,39 +7,58 @@ import xarray as xr
 
 from muonsight.scene.solids import Solid
 
-_SIDES, _SPHERE_RINGS = 32, 17
+MOST_FACES = 30_000  # what a browser turns at ease
+_FEWEST_SIDES, _MOST_SIDES = 8, 32
+# An edge is where two faces turn by about a right angle. Coarsening leaves some folded right back.
+_OFF_SQUARE = np.radians(40)
+_MOST_EDGES = 3000
 
 
 class Mesh(NamedTuple):
     points: np.ndarray  # (point, 3)
-    faces: np.ndarray  # (face, 4): rows of `points`
+    faces: np.ndarray  # (face, 4): rows of `points`. A triangle has its last one twice
 
 
-def solid_mesh(solid: Solid) -> Mesh:
-    rings = _rings(solid)
+def solid_mesh(solid: Solid, most_faces: int = MOST_FACES) -> Mesh:
+    if solid.form:
+        points, triangles = solid.surface(most_faces)
+        return Mesh(points, triangles[:, [0, 1, 2, 2]])
+    rings = _rings(solid, most_faces)
     numbers = np.arange(rings.size // 3).reshape(rings.shape[:2])
     lower, upper = numbers[:-1], numbers[1:]
     faces = np.stack([lower, np.roll(lower, -1, 1), np.roll(upper, -1, 1), upper], axis=-1)
     return Mesh(rings.reshape(-1, 3), faces.reshape(-1, 4))
 
 
-def solid_edges(solid: Solid) -> list[np.ndarray]:
+def solid_edges(solid: Solid, most_faces: int = MOST_FACES) -> list[np.ndarray]:
     """Lines that outline a solid, each of shape (point, 3)."""
-    rings = _rings(solid)
-    rims = rings[[_SPHERE_RINGS // 2]] if solid.shape == "sphere" else rings[1:3]
+    if solid.form:
+        return _creases(*solid.surface(most_faces))
+    rings = _rings(solid, most_faces)
+    rims = rings[[len(rings) // 2]] if solid.shape == "sphere" else rings[1:3]
     uprights = {"box": [*rims.swapaxes(0, 1)]}.get(solid.shape, [])
     return [np.concatenate([rim, rim[:1]]) for rim in rims] + uprights
 
 
-def _rings(solid: Solid) -> np.ndarray:
+def _creases(points: np.ndarray, triangles: np.ndarray) -> list[np.ndarray]:
+    """None, if there are so many that they would blot the surface out."""
+    from trimesh import Trimesh
+
+    mesh = Trimesh(points, triangles, process=False)
+    ends = mesh.face_adjacency_edges[abs(mesh.face_adjacency_angles - np.pi / 2) < _OFF_SQUARE]
+    return list(points[ends]) if len(ends) <= _MOST_EDGES else []
+
+
+def _rings(solid: Solid, most_faces: int) -> np.ndarray:
     """Loops around the solid's own z axis, from pole to pole: (ring, corner, 3)."""
-    turns = np.linspace(0, 2 * np.pi, _SIDES, endpoint=False)
+    sides = int(np.clip(4 * (np.sqrt(most_faces / 8) // 1), _FEWEST_SIDES, _MOST_SIDES))
+    turns = np.linspace(0, 2 * np.pi, sides, endpoint=False)
     loop = np.column_stack([np.cos(turns), np.sin(turns)])
     radii, heights = np.array([0.0, 1, 1, 0]), np.array([-1.0, -1, 1, 1])
     if solid.shape == "box":
         loop = np.array([[1.0, 1], [-1, 1], [-1, -1], [1, -1]])
     elif solid.shape == "sphere":
-        latitudes = np.linspace(-np.pi / 2, np.pi / 2, _SPHERE_RINGS)
+        latitudes = np.linspace(-np.pi / 2, np.pi / 2, sides // 2 + 1)
         radii, heights = np.cos(latitudes), np.sin(latitudes)
     unit = np.dstack([radii[:, None, None] * loop, np.outer(heights, np.ones(len(loop)))])
     return solid.center + unit * solid.half_size @ solid.axes

@@ -1,5 +1,6 @@
 """A scene in 3D, alone or with hits or paths."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -58,8 +59,9 @@ def _scene_space(scene: Scene) -> Space:
 
     for number, (solid, own) in enumerate(zip(scene.objects, _colours(scene), strict=True), 1):
         is_faint = own == GREY or (solid.has_material and solid.matter.is_gas)
-        space.add_solid(solid, own, 0.12 if is_faint else 0.45)
+        space.add_solid(solid, own, 0.12 if is_faint else 0.45, len(scene.objects))
         text = f"{solid.name}: {solid.material}".removeprefix(": ")
+        text += f" × {math.prod(solid.repeat):,}" if solid.repeat else ""
         space.add_label(text, str(number), solid, own)
     return space
 

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from muonsight.report.markup import Html, json_script, picture, tag
-from muonsight.report.meshes import Mesh, solid_edges, solid_mesh
+from muonsight.report.meshes import MOST_FACES, Mesh, solid_edges, solid_mesh
 from muonsight.report.stills import space_still
 from muonsight.scene.solids import Solid
 
 # Okabe and Ito's hues, which stay apart for colour-blind readers, darkened to bear white letters.
 _PALETTE = ("#0072b2", "#c25000", "#00805d", "#a84a83", "#8f6a00", "#1f3f77", "#6a51a3")
 INK, GREY = "#1f2933", "#66727f"
-MOST_FACES = 30_000  # what a browser turns at ease
 _LONGEST_OPEN_KEY = 40
 _CAMERA = {"azimuth": 0.5, "elevation": 0.42}  # rad
 _HINT = (
@@ -45,13 +44,15 @@ class Space:
     def add_lines(
         self, lines: Iterable[np.ndarray], colour: str, opacity: float = 1, dots: bool = False
     ) -> None:
-        paths = [_listed(line) for line in lines]
+        paths = [_listed(line) for line in lines if len(line)]
         self.lines.append({"paths": paths, "colour": colour, "opacity": opacity, "dots": dots})
 
-    def add_solid(self, solid: Solid, colour: str, opacity: float) -> None:
+    def add_solid(self, solid: Solid, colour: str, opacity: float, among: int = 1) -> None:
+        """The more solids it is `among`, the coarser it is drawn."""
+        most_faces = MOST_FACES // among
         if opacity:
-            self.add_surface(solid_mesh(solid), colour, opacity)
-        self.add_lines(solid_edges(solid), colour, 0.7)
+            self.add_surface(solid_mesh(solid, most_faces), colour, opacity)
+        self.add_lines(solid_edges(solid, most_faces), colour, 0.7)
 
     def add_label(self, text: str, short: str, solid: Solid, colour: str) -> None:
         """It points to the solid's top. Among many labels, the `short` text stands for it."""

@@ -28,6 +28,9 @@ def space_still(content: Mapping[str, Any]) -> Figure:
     if paths := [(path, _rgba(each)) for each in content["lines"] for path in each["paths"]]:
         lines, colours = zip(*paths, strict=True)
         axes.add_collection(art3d.Line3DCollection(lines, colors=colours, lw=0.6), False)
+    for each in content["lines"]:
+        if each["dots"] and each["paths"]:
+            axes.plot(*np.concatenate(each["paths"]).T, ".", ms=2, color=each["colour"])
     if surfaces := [each for each in content["surfaces"] if each["faces"]]:
         faces = np.concatenate([np.array(each["points"])[each["faces"]] for each in surfaces])
         fills = np.repeat([*map(_rgba, surfaces)], [len(each["faces"]) for each in surfaces], 0)
