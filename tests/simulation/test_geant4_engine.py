@@ -7,10 +7,12 @@ import calzone
 import numpy as np
 import polars as pl
 import pytest
+import trimesh
+from shapes import outlines
 
 import muonsight
 from muonsight.geometry.packed import owners
-from muonsight.simulation.geant4_setup import geometry
+from muonsight.simulation.geant4_volumes import geometry
 
 DETECTOR = {"planes": [375, 175, -175, -375], "size": [300, 300]}
 
@@ -31,19 +33,77 @@ def simulate(scene, **request):
         pytest.skip("Geant4's data sets are not installed")
 
 
-def test_geant4_sees_the_same_solids_however_they_are_turned_and_overlap():
+def test_geant4_sees_the_same_solids_however_they_are_turned_and_overlap(tmp_path):
     objects = [
         solid("box", "Fe", size=[160, 90, 60], rotation=[20, 35, 50]),
         solid("cylinder", "air", (30, 10, 0), radius=30, height=150, rotation=[70, 0, 15]),
         solid("sphere", "Bi4Ge3O12", (50, 30, 20), radius=35, density=7.13),
     ]
     scene = muonsight.load_scene({"detector": DETECTOR, "object": objects})
-    built = calzone.Geometry(geometry(scene))
+    built = calzone.Geometry(geometry(scene, tmp_path))
     points = np.random.default_rng(0).uniform(-100, 100, (5000, 3))
     for index in range(len(objects)):
         inside = built[f"World.Solid{index}"].side({"position": points / 10}) > 0
         assert inside.sum() > 50
         np.testing.assert_array_equal(inside, owners(scene.objects, points) == index)
+
+
+def test_geant4_sees_the_same_tubes_meshes_phantoms_and_repeats(tmp_path):
+    shapes = outlines(tmp_path)
+    trimesh.creation.torus(40, 12).export(tmp_path / "ring.stl")
+    objects = [
+        solid("box", "water", size=[150] * 3),
+        solid("mesh", "Fe", (0, 10, 20), file=tmp_path / "ring.stl", rotation=[30, 10, 0]),
+        shapes["voxels"] | {"material": "Al", "center": (10, 0, -20), "rotation": [0, 20, 40]},
+        shapes["pipes"] | {"material": "Pb", "center": (-10, 20, 0), "rotation": [60, 0, 25]},
+    ]
+    scene = muonsight.load_scene({"detector": DETECTOR, "object": objects})
+    built = calzone.Geometry(geometry(scene, tmp_path))
+    points = np.random.default_rng(0).uniform(-80, 80, (3000, 3))
+    sides = [built[f"World.Solid{n}"].side({"position": points / 10}) > 0 for n in range(9)]
+    found = np.array([*sides[:3], np.any(sides[3:], axis=0)])
+    assert found.sum(axis=1).min() > 30
+    np.testing.assert_array_equal(found, owners(scene.objects, points) == np.arange(4)[:, None])
+
+
+def test_what_geant4_cannot_do_is_refused(tmp_path):
+    many = solid("sphere", "Fe", radius=1, repeat=[50, 50, 1], pitch=[3, 3, 0])
+    bricks = outlines(tmp_path)["mesh"] | {"material": "Fe"}
+    for change, message in [
+        ({"object": [many]}, "2,500 are past the limit"),
+        ({"object": [bricks]}, "touch or overlap"),
+        ({"source": {"electrons": 0.3}}, "`electrons`"),
+        ({"detector": DETECTOR | {"momentum_measured": "below"}}, "measured below"),
+    ]:
+        with pytest.raises(muonsight.InputError, match=message):
+            muonsight.simulate(CUBE | change, muons=1, engine="geant4")
+
+
+def test_both_engines_agree_on_upright_planes_and_a_pose():
+    planes = [
+        {"center": [x, 0, -x / 2], "size": [400, 500], "rotation": [0, 90, 0]}
+        for x in (-500, -300, 300, 500)
+    ]
+    scene = {
+        "detector": {"plane": planes, "material": "scintillator", "thickness": 10},
+        "volume": {"center": [0, 0, 0], "size": [200] * 3, "voxel": 20},
+        "source": {"kind": "beam", "momentum": 400, "zenith": 65},
+        "object": [solid("box", "Al", size=[900, 400, 60])],
+    }
+    results = []
+    for run in (muonsight.simulate, simulate):
+        hits = run(scene, hours=0.04, pose="0,90,0")
+        turns = (hits["y3"] - hits["y2"]) - (hits["y1"] - hits["y0"])
+        results.append([len(hits), turns.abs().median(), hits["p"].mean(), hits["x2"].mean()])
+    assert results[0] == pytest.approx(results[1], rel=0.06)
+
+
+def test_the_upper_trigger_keeps_muons_that_stop():
+    scene = CUBE | {"detector": DETECTOR | {"trigger": "top"}}
+    hits = simulate(scene | {"source": {"kind": "beam", "momentum": 150}}, muons=600)
+    aim = np.maximum(abs(hits["x1"].to_numpy()), abs(hits["y1"].to_numpy()))
+    lost = hits["z2"].is_nan().to_numpy()
+    assert lost[aim < 35].mean() > 0.9 > 0.05 > lost[(aim > 60) & (aim < 140)].mean()
 
 
 def test_angles_and_offsets_match_a_standalone_geant4_program():

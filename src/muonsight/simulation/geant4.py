@@ -15,7 +15,8 @@ from muonsight.scene.model import Scene
 from muonsight.simulation import arrivals, primaries, streams
 from muonsight.simulation.faces import Faces, aim, note_hit, side_of
 from muonsight.simulation.fast import Batch, FastEngine
-from muonsight.simulation.geant4_setup import MM_PER_CM, load_calzone, start_simulation
+from muonsight.simulation.geant4_setup import load_calzone, start_simulation
+from muonsight.simulation.geant4_volumes import MM_PER_CM
 from muonsight.simulation.levels import Levels, may_trigger, pass_level
 from muonsight.simulation.readout import Readout, Rows, forget, read_out
 from muonsight.simulation.steps import Scratch

@@ -1,7 +1,8 @@
 """A closed surface of triangles.
 
 A point is inside if a ray from it leaves the surface more often than it enters, so bodies may touch
-or overlap. The triangles are the leaves of a full binary tree of boxes, stored as a heap.
+or overlap. The triangles are the leaves of a full binary tree of boxes, stored as a heap. A ray
+goes down three levels at a time, and is tested against eight boxes at once.
 """
 
 import math
@@ -14,6 +15,9 @@ from muonsight.runtime.compiled import inline
 
 _LEAVES, _LEAF_SIZE, _BOXES = OWN, OWN + 1, OWN + 2  # the triangles follow the boxes
 _LARGEST_LEAF = 4
+_FAN = (
+    8  # node n, from 1, has the children 2n and 2n + 1, and so the nodes from 8n three levels down
+)
 # Rays are moved aside by this, in mm, so that none of a regular pattern runs along an edge.
 _ASIDE = (0.618e-8, 0.414e-8, 0.732e-8)
 
@@ -54,7 +58,7 @@ def _into_leaves(corners: np.ndarray) -> np.ndarray:
 
 
 def _boxes(leaves: np.ndarray) -> np.ndarray:
-    """Each node's low and high corner. Node n, from 1, has the children 2n and 2n + 1."""
+    """Of the nodes, as (fan, low or high, axis, node in the fan)."""
     points = leaves.reshape(len(leaves), -1, 3)
     slack = 1e-6 * abs(points).max()  # so that rounding loses no face that lies in a box's side
     levels = [np.stack([points.min(axis=1) - slack, points.max(axis=1) + slack], axis=1)]
@@ -63,17 +67,22 @@ def _boxes(leaves: np.ndarray) -> np.ndarray:
         levels.insert(
             0, np.stack([np.minimum(left, right)[:, 0], np.maximum(left, right)[:, 1]], 1)
         )
-    return np.concatenate([levels[0], *levels])
+    heap = np.concatenate([levels[0], *levels])
+    return np.moveaxis(np.resize(heap, (max(len(heap) // _FAN, 1), _FAN, 2, 3)), 1, -1)
 
 
 @inline
-def _meets_box(table: np.ndarray, place: int, start: Vector, per: Vector) -> bool:
-    enter, leave = 0.0, math.inf
-    for axis in range(3):
-        low = (table[np.uint64(place + axis)] - start[axis]) * per[axis]
-        high = (table[np.uint64(place + 3 + axis)] - start[axis]) * per[axis]
-        enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
-    return enter <= leave
+def _boxes_met(table: np.ndarray, fan: int, start: Vector, per: Vector) -> int:
+    """One bit for each of a fan's boxes."""
+    met, boxes = 0, table[_BOXES + 6 * _FAN * fan :]
+    for node in range(_FAN):
+        enter, leave = 0.0, math.inf
+        for axis in range(3):
+            low = (boxes[_FAN * axis + node] - start[axis]) * per[axis]
+            high = (boxes[_FAN * (3 + axis) + node] - start[axis]) * per[axis]
+            enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
+        met |= (enter <= leave) << node
+    return met
 
 
 @inline
@@ -106,18 +115,24 @@ def next_face(table: np.ndarray, start: Vector, rate: Vector) -> tuple[bool, flo
         moved(start, _ASIDE, 1.0),
         (per_unit(rate[0]), per_unit(rate[1]), per_unit(rate[2])),
     )
-    node, exits, nearest = 1, 0, math.inf
-    while True:
-        if _meets_box(table, _BOXES + 6 * node, start, per):
-            if node < leaves:
-                node *= 2
-                continue
-            for triangle in range((node - leaves) * leaf_size, (node - leaves + 1) * leaf_size):
-                distance, sign = _crossing(table, _BOXES + 12 * leaves + 9 * triangle, start, rate)
-                if distance > GRAZE:
-                    exits, nearest = exits + sign, min(nearest, distance)
-        while node & 1:  # climb past second children, and then go to the sibling
-            node >>= 1
-        if not node:
-            return exits > 0, nearest
-        node += 1
+    triangles, top = _BOXES + 6 * max(2 * leaves, _FAN), leaves
+    while top >= _FAN:
+        top //= _FAN
+    # The boxes still to be opened: the lowest eight bits for this fan, and eight for each above it.
+    waiting = _boxes_met(table, 0, start, per) & ((1 << top) - 1) << top
+    fan, exits, nearest = 0, 0, math.inf
+    while waiting:
+        if not waiting & 0xFF:
+            fan, waiting = fan // _FAN, waiting >> _FAN
+            continue
+        bit = waiting & -waiting
+        node = _FAN * fan + (bit & 0xAA > 0) + 2 * (bit & 0xCC > 0) + 4 * (bit & 0xF0 > 0)
+        waiting -= bit
+        if node < leaves:
+            fan, waiting = node, waiting << _FAN | _boxes_met(table, node, start, per)
+            continue
+        for triangle in range((node - leaves) * leaf_size, (node - leaves + 1) * leaf_size):
+            distance, sign = _crossing(table, triangles + 9 * triangle, start, rate)
+            if distance > GRAZE:
+                exits, nearest = exits + sign, min(nearest, distance)
+    return exits > 0, nearest
