@@ -11,6 +11,8 @@ import numpy as np
 from muonsight.forward.routes import straight_routes
 from muonsight.forward.solids import forward, solids_of
 from muonsight.geometry import packed
+from muonsight.geometry.forms import probe
+from muonsight.geometry.forms.form import Form
 from muonsight.runtime.compiled import kernel
 from muonsight.scene.solids import Solid
 from muonsight.tracking.curves import to_blocks
@@ -43,11 +45,30 @@ def spans(solid: Solid, lines: np.ndarray, floor: float, growth: float = 0.0) ->
 
     Both are 0 for a miss. Lines end at the height `floor`.
     """
+    if solid.form:
+        return _outermost(solid, solid.form, lines, floor, growth)
     row = packed.pack([solid])[0]
     row[packed.HALF : packed.HALF + 3] = np.maximum(solid.half_size + growth, 0)
     out = np.empty((2, lines.shape[1]), np.float32)
     _spans(row, lines, float(floor), out)
     return out
+
+
+def _outermost(
+    solid: Solid, form: Form, lines: np.ndarray, floor: float, growth: float
+) -> np.ndarray:
+    """The first entry and the last exit. Lines that are moved aside stand for a grown form."""
+    rates, ends = np.c_[lines[3], lines[4], -np.ones(lines.shape[1])], []
+    axes, depths = solid.axes.T, (lines[2] - floor)[:, None]
+    for aside in growth * np.array(
+        [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)][: 4 if growth else 1]
+    ):
+        starts = lines[:3].T + aside - solid.center
+        above = probe.way_in(form, starts @ axes, rates @ axes)
+        below = probe.way_in(form, (starts + rates * depths) @ axes, -rates @ axes)
+        ends.append((lines[2] - above + growth, -floor - below + growth))
+    enter, sunk = np.max(ends, axis=0) if growth > 0 else np.min(ends, axis=0)
+    return np.where(enter > -sunk, [enter, -sunk], 0).astype(np.float32)
 
 
 def stretch(moments: np.ndarray, lines: np.ndarray) -> np.ndarray:

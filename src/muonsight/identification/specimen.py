@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from muonsight.geometry.forms import probe
 from muonsight.identification import chords
 from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
@@ -46,13 +47,15 @@ class Specimen:
     @property
     def depth(self) -> float:
         """The path, in mm, of an upright muon through the object's centre."""
+        top, bottom = self.scene.gap
+        if form := self.solid.form:  # its centre may be empty, so take one of its longer paths
+            return min(probe.long_chord(form, tuple(self.solid.axes[:, 2])), top - bottom)
         half, upright = self.solid.half_size, np.abs(self.solid.axes[:, 2])
         reaches = {
             "box": upright / half,
             "cylinder": (np.hypot(*upright[:2]) / half[0], upright[2] / half[2]),
             "sphere": 1 / half,
         }
-        top, bottom = self.scene.gap
         return min(2 / float(np.max(reaches[self.solid.shape])), top - bottom)
 
     def depths_crossed(self, tracks: Tracks) -> np.ndarray:
@@ -93,7 +96,7 @@ class Specimen:
 
 
 def _form(solid: Solid) -> list[Any]:
-    sizes = [f"{half:.3g}" for half in solid.half_size]
+    sizes = [f"{half:.3g}" for half in (*solid.half_size, solid.volume)]
     return [solid.shape, *sizes, *np.degrees(np.arccos(np.abs(solid.axes[:, 2])))]
 
 
