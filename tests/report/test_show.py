@@ -97,6 +97,16 @@ def test_hits_are_joined_from_the_top_down_whatever_the_order_of_the_planes():
     assert lines[0] == [[10, 10, 300], [20, 20, 200], [30, 30, -200], [0, 0, -300]]
 
 
+def test_hits_on_upright_planes_are_joined_in_the_order_of_flight():
+    points = [[x, 5.0, -x / 2] for x in (300, -300, -200, 200)]
+    hits = {
+        f"{a}{k}": [value]
+        for k, at in enumerate(points)
+        for a, value in zip("xyz", at, strict=True)
+    }
+    assert drawn(muonsight.show(hits, SIDEWAYS))["lines"][-1]["paths"] == [sorted(points)]
+
+
 def test_a_muon_with_one_hit_or_none_is_no_trouble():
     hits = {
         name: [values[0], np.nan, 7.0 if name[1] == "0" else np.nan]

@@ -9,7 +9,7 @@ import pytest
 
 import muonsight
 from muonsight.rig.views import Views
-from muonsight.workflows.record import Request, data_table
+from muonsight.workflows.record import Request, data_table, search_settings
 
 SCENE = {"detector": {"planes": [300, 200, -200, -300], "size": [500, 500], "resolution": 0.1}}
 JUNE_FIRST = 1_717_243_200  # noon in 2024
@@ -47,3 +47,14 @@ def test_the_command_in_the_folder_names_the_same_files(tmp_path, monkeypatch):
     )
     assert table["command"].startswith("muonsight analyze './-a b.csv' ")
     assert table["background"] == ["e.csv"]
+
+
+def test_a_searchs_command_carries_its_options():
+    numbers = {"false_alarm": 0.001, "mass": None, "scan": 5000}
+    files = [Path("a.csv")], Path("s.toml")
+    table = search_settings("verify", *files, (), numbers, [Path("old.csv")], "out")
+    assert table["against"] == "old.csv"
+    assert table["command_in_folder"] == (
+        "muonsight verify ../a.csv --scene ../s.toml --false-alarm 0.001 --scan 5000 "
+        "--reference ../old.csv -o ."
+    )

@@ -13,9 +13,9 @@ from muonsight.report.fit_check import fit_check
 from muonsight.report.found import Found, Results, is_object, listed, total_mass
 from muonsight.report.image_views import found_view, known_scene
 from muonsight.report.markup import Html, document, facts, save_page, section, tag
+from muonsight.report.provenance import IN_MEMORY, date_in_words, exposure_in_words, repetition
 from muonsight.report.slice_views import slice_views
 from muonsight.report.verdict import verdict_on
-from muonsight.runtime.feedback import duration
 from muonsight.scene.files import as_toml, settings_of
 
 _NOTHING = (
@@ -27,12 +27,6 @@ _MOMENTUM = {
     "binned": "measured in bins",
     "none": "not measured; the source's spectrum is assumed",
 }
-_EXPOSURE = {
-    "given": "{}, as given",
-    "hits": "{}, by the hits' times",
-    "estimate": "about {}, estimated from the number of muons",
-}
-_DATE = {"hits": "{} (UTC), by the hits' times", "file": "not recorded; the hits were saved on {}"}
 
 
 def write_report(image: xr.Dataset, results: Results, path: Path) -> None:
@@ -69,18 +63,16 @@ def report_page(image: xr.Dataset, results: Results) -> str:
 
 def _scan(image: xr.Dataset, data: Results) -> Html:
     size = lengths(image.sizes[axis] * image.attrs["voxel"] for axis in "xyz")
-    hours, exposure, rate = data.get("hours"), "not recorded", ""
-    if hours:
-        exposure = _EXPOSURE[data["hours_from"]].format(duration(hours))
+    rate = ""
+    if hours := data.get("hours"):
         whole = data["rows_used"] - data.get("rows_one_sided", 0)
         rate = f"{significant(whole / hours / SECONDS_PER_HOUR, 3)} tracks a second"
         rate += ", assumed from the scene's source" * (data["hours_from"] == "estimate")
-    date = _DATE[data["date_from"]].format(data["date"]) if data.get("date") else "not recorded"
     scanned = f"{data['rows_used']:,} muons, imaged over {size}"
     return tag(
         "div.columns",
-        facts([("Scan", scanned), ("Date", date)]),
-        facts([("Exposure", exposure), ("Rate", rate)]),
+        facts([("Scan", scanned), ("Date", date_in_words(data))]),
+        facts([("Exposure", exposure_in_words(data)), ("Rate", rate)]),
     )
 
 
@@ -127,24 +119,21 @@ def _causes(counts: Mapping[str, int]) -> str:
 
 
 def _settings(image: xr.Dataset, results: Results) -> list[Html]:
-    settings, in_memory = results["settings"], "a table in memory"
+    settings = results["settings"]
     background = settings.get("background")
     listed = [
-        ("Hits", "\n".join(settings["hits"]) or in_memory),
+        ("Hits", "\n".join(settings["hits"]) or IN_MEMORY),
         ("Poses", "\n".join(settings.get("poses", ()))),
-        ("Background run", "" if background is None else "\n".join(background) or in_memory),
+        ("Background run", "" if background is None else "\n".join(background) or IN_MEMORY),
         ("Scene", settings["scene"] or "given in Python"),
         ("Candidates", ", ".join(settings["candidates"])),
         ("Image", f"{image.attrs['method']}, on {image.attrs['voxel']:g} mm voxels"),
         ("Version", f"muonsight {results['muonsight_version']}"),
     ]
-    command = settings.get("command_in_folder")
-    where = "the folder of its results" if command else "the folder that it was started from"
     title, tables = "The scene as the analysis used it", settings_of(known_scene(image))
     scene = as_toml({key: table for key, table in tables.items() if table})
     return [
-        tag("p", f"To repeat this analysis, run this in {where}:"),
-        tag("pre.command", command or settings["command"]),
+        *repetition(settings),
         facts(listed),
         tag("details.on-screen", tag("summary", title), tag("pre", scene)),
         tag("div.on-paper", tag("h4", title), tag("pre", scene)),

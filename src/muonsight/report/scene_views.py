@@ -25,11 +25,18 @@ def hits_view(hits: HitsLike, scene: Scene, muons: int) -> Html:
     if batch is None:
         raise InputError(f"{label_of(hits)} has no row that can be read. Try `inspect` on it.")
     heights = np.broadcast_to(batch.heights[:, :1], batch.positions[:, :1].shape)
-    points = np.concatenate([batch.positions, heights], axis=1)[np.r_[scene.sides], :, :muons]
-    lines = [muon[np.isfinite(muon).all(axis=1)] for muon in points.transpose(2, 0, 1)]
+    points = np.concatenate([batch.positions, heights], axis=1)[..., :muons]
+    lines = [_in_flight(muon[np.isfinite(muon).all(axis=1)]) for muon in points.transpose(2, 0, 1)]
     space = _scene_space(scene)
     space.add_lines(lines, _MUON, 0.3, dots=True)
     return space.figure(f"The hits of the first {len(lines):,} muons.", with_key=True)
+
+
+def _in_flight(points: np.ndarray) -> np.ndarray:
+    """In order along the line through the two that are farthest apart, from its higher end."""
+    chords = (points - points[:, None]).reshape(-1, 3)
+    way = max(chords[chords[:, 2] <= 0], key=np.linalg.norm, default=np.zeros(3))
+    return points[np.argsort(points @ way)]
 
 
 def paths_view(paths: Any, scene: Scene | None, muons: int) -> Html:

@@ -1,8 +1,8 @@
-"""What an analysis records of itself: the `data` and `settings` of results.json."""
+"""What a job records of itself: the `data` and `settings` of results.json and verdicts.json."""
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,33 +43,79 @@ class Request:
     output: PathLike | None
 
     def table(self) -> dict[str, Any]:
-        folder = None if self.output is None else Path(self.output).resolve()
+        options: list[str | Path] = []
+        if tuple(self.candidates) != COMMON_MATERIALS:
+            options += ["--candidates", ",".join(self.candidates)]
+        options += _files("--background", self.background)
+        options += _numbers({"hours": self.hours})
         return {
-            "hits": list(map(str, self.hits)),
-            "scene": self.scene and str(self.scene),
+            **_settings("analyze", self.hits, self.scene, self.poses, options, self.output),
             "candidates": list(self.candidates),
             "background": None if self.background is None else list(map(str, self.background)),
-            "poses": list(map(_pose_text, self.poses)),
-            "command": self._command(str),
-            "command_in_folder": folder and self._command(lambda path: _seen_from(folder, path)),
         }
 
-    def _command(self, spelled: Callable[[Path], str]) -> str:
-        def word(path: Path) -> str:
-            """One that cannot be taken for an option."""
-            return f"./{text}" if (text := spelled(path)).startswith("-") else text
 
-        words = ["muonsight", "analyze", *([*map(word, self.hits)] or ["HITS"])]
-        words += ["--scene", word(self.scene) if self.scene else "SCENE"]
-        words += [f"--pose={_pose_text(pose)}" for pose in self.poses]
-        if tuple(self.candidates) != COMMON_MATERIALS:
-            words += ["--candidates", ",".join(self.candidates)]
-        if self.background is not None:
-            for name in [*map(word, self.background)] or ["EMPTY"]:
-                words += ["--background", name]
-        if self.hours:
-            words += ["--hours", f"{self.hours:.12g}"]
-        return shlex.join([*words, "-o", word(Path(self.output or "results"))])
+def search_settings(
+    command: str,
+    hits: Sequence[Path],
+    scene: Path | None,
+    poses: Sequence[PoseLike],
+    numbers: Mapping[str, float | None],
+    reference: Sequence[Path] | None,
+    output: PathLike,
+) -> dict[str, Any]:
+    """What `screen` or `verify` was asked. `numbers` are named as their keywords are."""
+    options = [*_numbers(numbers), *_files("--reference", reference)]
+    settings = {**numbers, **_settings(command, hits, scene, poses, options, output)}
+    against = "the scene" if reference is None else ", ".join(map(str, reference)) or "a table"
+    return settings | ({"against": against} if command == "verify" else {})
+
+
+def _settings(
+    command: str,
+    hits: Sequence[Path],
+    scene: Path | None,
+    poses: Sequence[PoseLike],
+    options: Sequence[str | Path],
+    output: PathLike | None,
+) -> dict[str, Any]:
+    texts = list(map(_pose_text, poses))
+    words: list[str | Path] = [
+        "muonsight",
+        command,
+        *(hits or ["HITS"]),
+        "--scene",
+        scene or "SCENE",
+    ]
+    words += [*(f"--pose={text}" for text in texts), *options, "-o", Path(output or "results")]
+    folder = None if output is None else Path(output).resolve()
+    return {
+        "hits": list(map(str, hits)),
+        "scene": scene and str(scene),
+        "poses": texts,
+        "command": _joined(words, str),
+        "command_in_folder": folder and _joined(words, lambda path: _seen_from(folder, path)),
+    }
+
+
+def _numbers(numbers: Mapping[str, float | None]) -> list[str]:
+    given = ((f"--{key.replace('_', '-')}", f"{n:.12g}") for key, n in numbers.items() if n)
+    return [word for pair in given for word in pair]
+
+
+def _files(option: str, files: Sequence[Path] | None) -> list[str | Path]:
+    """None if the option was not given, and no files if its hits were in memory."""
+    if files is None:
+        return []
+    return [word for file in files for word in (option, file)] or [option, "HITS"]
+
+
+def _joined(words: Sequence[str | Path], spelled: Callable[[Path], str]) -> str:
+    def name(path: Path) -> str:
+        """One that cannot be taken for an option."""
+        return f"./{text}" if (text := spelled(path)).startswith("-") else text
+
+    return shlex.join(name(word) if isinstance(word, Path) else word for word in words)
 
 
 def _pose_text(pose: PoseLike) -> str:
