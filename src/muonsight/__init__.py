@@ -35,6 +35,14 @@ _HOMES = {
     "train": "identification.commands",
     "adapt": "identification.commands",
     "load_model": "identification.model_files",
+    "tracks": "workflows.track_table",
+    "forward_model": "workflows.forward_model",
+    "ForwardModel": "workflows.forward_model",
+    "true_image": "imaging.truth",
+    "score": "imaging.truth",
+    "random_scene": "scene.random_scenes",
+    "labelled_data": "workflows.labelled",
+    "watch": "workflows.watching",
 }
 __all__ = list(_HOMES)
 
@@ -47,6 +55,8 @@ if TYPE_CHECKING:
     from muonsight.imaging.dataset import load_image as load_image
     from muonsight.imaging.quality import contrast as contrast
     from muonsight.imaging.quality import gradient_magnitude as gradient_magnitude
+    from muonsight.imaging.truth import score as score
+    from muonsight.imaging.truth import true_image as true_image
     from muonsight.papers.reproduce import reproduce as reproduce
     from muonsight.physics.materials import material as material
     from muonsight.report.show import show as show
@@ -55,18 +65,24 @@ if TYPE_CHECKING:
     from muonsight.scene.files import load_scene as load_scene
     from muonsight.scene.files import save_scene as save_scene
     from muonsight.scene.model import Scene as Scene
+    from muonsight.scene.random_scenes import random_scene as random_scene
     from muonsight.simulation.run import simulate as simulate
     from muonsight.workflows.alignment import align as align
     from muonsight.workflows.analysis import analyze as analyze
     from muonsight.workflows.calibration import calibrate as calibrate
     from muonsight.workflows.demo import demo as demo
+    from muonsight.workflows.forward_model import ForwardModel as ForwardModel
+    from muonsight.workflows.forward_model import forward_model as forward_model
     from muonsight.workflows.imaging import export as export
     from muonsight.workflows.imaging import image as image
     from muonsight.workflows.inspection import inspect as inspect
+    from muonsight.workflows.labelled import labelled_data as labelled_data
     from muonsight.workflows.paths import paths as paths
     from muonsight.workflows.planning import plan as plan
     from muonsight.workflows.screening import screen as screen
     from muonsight.workflows.screening import verify as verify
+    from muonsight.workflows.track_table import tracks as tracks
+    from muonsight.workflows.watching import watch as watch
 
 
 def __getattr__(name: str) -> Any:

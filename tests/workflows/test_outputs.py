@@ -28,6 +28,7 @@ QUICK = {
     "export i.nc -o a.tif": "a.tif",
     "paths h.csv --scene s.toml --z 0 --matter known -o a.csv.gz": "a.csv.gz",
     "paths h.csv --scene s.toml --z 0 --matter known -o a.parquet": "a.parquet",
+    "tracks h.csv --scene s.toml -o a.csv": "a.csv",
     "train --scene s.toml --object brick --hits Pb=h.csv Fe=h.csv -o a.model": "a.model",
     "align h.csv --scene s.toml -o a.toml": "a.toml",
     "show s.toml -o a.html": "a.html",

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -27,7 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in _COMMAND_MODULES:
         module.register(commands)
-    options = parser.parse_args(arguments)
+    options = parser.parse_args(
+        _with_poses_joined(sys.argv[1:] if arguments is None else arguments)
+    )
 
     if arguments is None:
         _tune_process()
@@ -47,6 +50,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _fail("interrupted. Earlier outputs are untouched.")
         return 130
     return code or 0
+
+
+def _with_poses_joined(words: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--pose -90,0,0` for an option."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--pose"] and re.match(r"-[\d.]", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def _tune_process() -> None:

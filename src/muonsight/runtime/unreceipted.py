@@ -12,7 +12,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _HEAD_BYTES = 2**16
-_PATH_COLUMNS = b"muon,z,x,y,sigma_x,sigma_y,dx_dz,"
+_FIRST_COLUMNS = {
+    "hits": b"x0,y0,z0,",
+    "paths": b"muon,z,x,y,sigma_x,sigma_y,dx_dz,",
+    "tracks": b"muon,angle,angle_error,offset,",
+}
 _RESULT_MARKS = {
     ".json": rb'"muonsight_version"',
     ".html": rb"<title>muonsight: ",
@@ -54,8 +58,8 @@ def _has_mark(path: Path, head: bytes, kind: str) -> bool:
         mark = _RESULT_MARKS.get(suffix)
         return bool(mark and re.search(mark, head, re.S)) or zlib.crc32(head) == _DEMO_SCENE_CRC
     if suffix == ".parquet":
-        return _is_our_parquet(path, b"x0,y0,z0," if kind == "hits" else _PATH_COLUMNS)
-    return kind == "paths" and head.startswith(_PATH_COLUMNS)
+        return _is_our_parquet(path, _FIRST_COLUMNS[kind])
+    return kind != "hits" and head.startswith(_FIRST_COLUMNS[kind])
 
 
 def _head(path: Path) -> bytes:
