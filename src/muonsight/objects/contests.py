@@ -1,6 +1,5 @@
 """Choosing between models by the gain in likelihood, on no more muons than the choice needs."""
 
-from collections import defaultdict
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,6 @@ from muonsight.forward.placed import CLEAR_GAIN
 from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE, Shifts
 from muonsight.forward.site import SHEET, Site
 from muonsight.forward.site_fit import SITE_MUONS, SiteFit, fit_site
-from muonsight.geometry.poses import Motion
 from muonsight.objects.coordinates import Coordinates, free_numbers
 from muonsight.objects.fitting import Fit, fit
 from muonsight.objects.parts import Model, Part

@@ -8,7 +8,7 @@ from muonsight.scene.builtin import builtin_scene, builtin_text
 from muonsight.simulation.run import simulate
 from muonsight.workflows.analysis import Analysis, analysis_outputs, analyze
 
-HOURS = 20
+HOURS = 12
 
 
 def demo(output: PathLike = "demo") -> Analysis:
@@ -22,4 +22,4 @@ def demo(output: PathLike = "demo") -> Analysis:
         scratch.write_bytes(text.encode())
     log.info(f"Simulating {HOURS} hours of muons. {text.splitlines()[0].strip('# ')}")
     simulate(scene, hours=HOURS, output=hits)
-    return analyze(hits, scene, output=output)
+    return analyze(hits, scene, hours=HOURS, output=output)
