@@ -80,14 +80,10 @@ def _settings(
     output: PathLike | None,
 ) -> dict[str, Any]:
     texts = list(map(_pose_text, poses))
-    words: list[str | Path] = [
-        "muonsight",
-        command,
-        *(hits or ["HITS"]),
-        "--scene",
-        scene or "SCENE",
-    ]
-    words += [*(f"--pose={text}" for text in texts), *options, "-o", Path(output or "results")]
+    words: list[str | Path] = ["muonsight", command]
+    words += hits if hits else ["HITS"]
+    words += ["--scene", scene or "SCENE", *(f"--pose={text}" for text in texts), *options]
+    words += ["-o", Path(output or "results")]
     folder = None if output is None else Path(output).resolve()
     return {
         "hits": list(map(str, hits)),
