@@ -16,7 +16,7 @@ from muonsight.forward.burdens import POWER, burdens_of
 from muonsight.scene.solids import Solid
 from muonsight.tracking.tracks import Tracks
 
-WITNESS_ROWS = 400_000
+FIRST_MUONS = 400_000  # of a run, among which its `bystanders` are found
 _MODEL_ERROR = 0.05  # of the muons that matter takes, against Geant4
 _ELECTRON_ERROR = 0.4  # of the electrons that it takes: a site's own are not those of the model
 _ROUGH = 0.3  # of the few muons that planes, or thin matter, are expected to lose
@@ -60,6 +60,19 @@ def at_risk(
     return arrival.chances(tracks, burdens_of(tracks, solids, matter))[0] > _NEGLIGIBLE
 
 
+def bystanders(
+    arrival: Arrival, tracks: Tracks, heaviest: np.ndarray, unknown: np.ndarray
+) -> np.ndarray:
+    """The count of the muons that miss the scene's `unknown` solids, or are too fast to stop there.
+
+    `heaviest` is the most that each solid's `matter` could be.
+    """
+    tracks, solids = tracks[arrival.heeds(tracks)], arrival.scene.objects
+    crosses = burdens_of(tracks, solids, heaviest * unknown[:, None])[POWER] > 0
+    each = count_of(arrival, tracks, burdens_of(tracks, solids, heaviest))
+    return each[:, Count(*each).stopping <= np.where(crosses, _NEGLIGIBLE, _SLIGHT)].sum(axis=1)
+
+
 @dataclass(frozen=True)
 class Background:
     """The share of muons that is lost besides what `Arrival` expects, as a mixture of Gaussians."""
@@ -67,24 +80,11 @@ class Background:
     weights: np.ndarray
     shares: np.ndarray
     errors: np.ndarray
-    witnesses: int  # the muons that measured it
+    bystanders: int  # the muons that measured it
 
     @classmethod
-    def of(
-        cls,
-        arrival: Arrival,
-        tracks: Tracks,
-        solids: Sequence[Solid],
-        heaviest: np.ndarray,
-        unknown: np.ndarray,
-    ) -> "Background":
-        """From the muons that miss the `unknown` solids, or are too fast to stop in them."""
-        tracks = tracks[arrival.heeds(tracks)]
-        own = burdens_of(tracks, solids, heaviest * unknown[:, None])
-        each = count_of(arrival, tracks, burdens_of(tracks, solids, heaviest))
-        limits = np.where(own[POWER] > 0, _NEGLIGIBLE, _SLIGHT)
-        count = Count(*each[:, Count(*each).stopping <= limits].sum(axis=1))
-
+    def of(cls, arrival: Arrival, count: Count) -> "Background":
+        """From the count of the `bystanders`."""
         overlooked = np.prod(1 - np.array(arrival.efficiency))
         weights = np.r_[1 - _SURPRISE, np.full(len(_SURPRISES), _SURPRISE / len(_SURPRISES))]
         shares = np.r_[0, _SURPRISES]

@@ -7,7 +7,15 @@ import numpy as np
 
 from muonsight.forward.arrival import FINE_EDGES, Arrival
 from muonsight.forward.burdens import rates, strayed_burdens
-from muonsight.forward.losses import WITNESS_ROWS, Background, Count, at_risk, count_of, leanings
+from muonsight.forward.losses import (
+    FIRST_MUONS,
+    Background,
+    Count,
+    at_risk,
+    bystanders,
+    count_of,
+    leanings,
+)
 from muonsight.identification.momentum_use import MomentumUse
 from muonsight.identification.specimen import Specimen
 from muonsight.physics.materials import Material, material
@@ -38,7 +46,7 @@ class StopModel:
         whole: Scene,
     ) -> "StopModel | None":
         """None if no muon of the run is lost. `whole` also has the other unknown objects."""
-        tracks, scene = run.with_one_sided().sample(WITNESS_ROWS), specimen.scene
+        tracks, scene = run.with_one_sided().sample(FIRST_MUONS), specimen.scene
         if np.all(tracks.arrived):
             log.info(f"{run.label}: no muon is lost, so the verdict rests on scattering alone.")
             return None
@@ -52,7 +60,9 @@ class StopModel:
         )
         heaviest = [*[rates(material("U"))] * len(others), *matter.max(axis=0)]
         unknown = np.array([not solid.known for solid in solids])
-        background = Background.of(arrival, tracks, solids, np.array(heaviest), unknown)
+        background = Background.of(
+            arrival, Count(*bystanders(arrival, tracks, np.array(heaviest), unknown))
+        )
         few = specimen.crossing(tracks)[:_SAMPLE]
         slopes = [leanings(arrival, few, _burdens(few, specimen, own)) for own in matter]
         return cls(arrival, specimen, matter, background, *np.transpose(slopes))

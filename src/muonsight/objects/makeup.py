@@ -60,7 +60,8 @@ class Stops:
 
     def resolves(self, logs: np.ndarray, error: float) -> bool:
         """Whether the muons, and not just what could exist, bound the lightness on both sides."""
-        places = self._interval(logs, error)[1] + np.array([0, -1, 1])
+        near = abs(LIGHTNESSES - self._interval(logs, error)[1]) < 0.5
+        places = LIGHTNESSES[(self.likelihood * near).argmax()] + np.array([0, -1, 1])
         peak, *beside = np.interp(places, LIGHTNESSES, self.likelihood)
         return max(beside) < peak * math.exp(-_RESOLVED)
 

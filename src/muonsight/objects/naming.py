@@ -81,14 +81,14 @@ def mass_length(
     """The radiation length in g/cm², which turns 1/X0 into density; and its relative error.
 
     It differs little between materials that could be mistaken for each other. Where `stops`
-    measure it, matter that is none of them has its share too.
+    measure it, or rule those out, matter that is none of them has its share too.
     """
     names = list(dict.fromkeys([*candidates, *COMMON_MATERIALS]))
     values = np.log(
         [candidate(name).radiation_length * candidate(name).density / 10 for name in names]
     )
     weights = _evidence(logs, error, names, stops) * (1 - _OTHER) / len(names)
-    if stops and stops.resolves(logs, error):
+    if stops and (stops.resolves(logs, error) or weights.sum() < _OTHER / _RANGE):
         values = np.r_[values, np.log(mass_lengths(logs))]
         weights = np.r_[weights, stops.posterior(logs, error) * _OTHER / _RANGE]
     mean = np.average(values, weights=weights)

@@ -12,7 +12,15 @@ import numpy as np
 
 from muonsight.forward.arrival import Arrival
 from muonsight.forward.burdens import BRAKING, POWER, burdens_of, rates, strayed_burdens
-from muonsight.forward.losses import WITNESS_ROWS, Background, Count, at_risk, count_of, leanings
+from muonsight.forward.losses import (
+    FIRST_MUONS,
+    Background,
+    Count,
+    at_risk,
+    bystanders,
+    count_of,
+    leanings,
+)
 from muonsight.forward.site import Site
 from muonsight.objects.findings import Findings, Matter, Measures
 from muonsight.objects.makeup import LIGHTNESSES, Stops
@@ -25,7 +33,7 @@ _HEAVIEST = 3.0  # the most by which an object may brake more than its scatterin
 _NODES = np.linspace(LIGHTNESSES[0], LIGHTNESSES[-1], 20)
 _STEP = 0.1  # in a logarithm, to take a slope
 _NOTABLE = 0.002  # of the muons
-_FEWEST_WITNESSES = 1000
+_FEWEST_BYSTANDERS = 1000
 NONE_LOST = (
     'The scene has `trigger = "top"`, but every muon reaches the lower planes, so none is counted '
     "as stopped. Give the hits from before any cut on those planes."
@@ -70,7 +78,9 @@ def with_stops(
         return replace(findings, remarks=(NONE_LOST,))
 
     order = np.argsort(-sum(scan.sizes() for scan in scans), kind="stable")
-    cells, background = [scan.cells(order) for scan in scans], scans[0].background()
+    cells, arrival = [scan.cells(order) for scan in scans], scans[0].arrival
+    beside = [bystanders(s.arrival, s.first, s.heaviest, s.unknown) for s in scans]
+    background = Background.of(arrival, Count(*np.sum(beside, axis=0)))
     # An object that has yet to be measured, or lies outside the volume, is of typical matter.
     lightnesses, spreads = scans[0].typical(), np.full(len(names), math.log(_HEAVIEST) / 2)
     found: dict[str, Stops] = {}
@@ -82,7 +92,7 @@ def with_stops(
             lightnesses[body] = weights @ LIGHTNESSES
             spreads[body] = math.sqrt(weights @ (LIGHTNESSES - lightnesses[body]) ** 2)
     findings = measures.findings(found)
-    return replace(findings, remarks=_remarks(findings, scans[0].arrival, background))
+    return replace(findings, remarks=_remarks(findings, arrival, background))
 
 
 class _Scan:
@@ -94,7 +104,7 @@ class _Scan:
         self.unknown = self.parts.sum(axis=0) > 0
         self.matter = np.array([rates(solid.matter) for solid in self.solids])
         self.heaviest = self.matter * np.where(self.unknown, _HEAVIEST, 1)[:, None]
-        self.first = self.run.sample(WITNESS_ROWS)
+        self.first = self.run.sample(FIRST_MUONS)
         rig = scene.model_copy(update={"detector": site.scene.detector, "objects": self.solids})
         self.arrival = Arrival.of(run, self.first, rig, site.electrons)
 
@@ -105,9 +115,6 @@ class _Scan:
     def typical(self) -> np.ndarray:
         power, braking = self.matter[self.parts.argmax(axis=1)].T
         return np.log(braking / power)
-
-    def background(self) -> Background:
-        return Background.of(self.arrival, self.first, self.solids, self.heaviest, self.unknown)
 
     def sizes(self) -> np.ndarray:
         return np.array([self._crosses(self.first, body).sum() for body in range(len(self.parts))])
@@ -202,7 +209,7 @@ def _remarks(findings: Findings, arrival: Arrival, background: Background) -> tu
             "efficiencies explain. That is allowed for."
         )
     if len(unmeasured) < len(findings.objects):
-        if background.witnesses < _FEWEST_WITNESSES:
+        if background.bystanders < _FEWEST_BYSTANDERS:
             remarks.append(
                 "Few muons pass beside the objects, so the densities assume that the lower planes "
                 "do not fail together."

@@ -53,7 +53,7 @@ def absorption(run: Run, settings: Settings) -> Reconstruction:
     share, variance, aimed = _transmission(run)
     if not run.tally.one_sided:
         raise InputError(
-            f"{run.label}: every muon crosses the lower planes, so there is no absorption to "
+            f"{run.label}: every muon reaches the lower planes, so there is no absorption to "
             "image. Give the hits from before any cut on those planes."
         )
     if settings.background is not None:
