@@ -77,7 +77,9 @@ def test_a_mesh_of_a_sphere_scatters_as_the_sphere_does(tmp_path):
     results = []
     for scene in (meshed, exact):
         hits = simulate(
-            scene | {"source": {"kind": "beam", "momentum": 500}}, hours=6, through="ball"
+            scene | {"source": {"kind": "beam", "momentum": 500, "zenith": 15}},
+            hours=6,
+            through="ball",
         )
         results.append([len(hits), *np.quantile(abs(hits["x5"] - hits["x0"]), [0.2, 0.5, 0.9])])
     assert results[0] == pytest.approx(results[1], rel=0.025)

@@ -33,7 +33,7 @@ def primaries(scene: Scene, through: Solid | None) -> Primaries:
     top, last = max(planes), scene.gap[0] if scene.detector.trigger == "top" else min(planes)
     margin, target = SCATTER_IN * (top - last), target_of(through, from_above=True)
     windows = [np.r_[0, *bounds], np.r_[top - last, bounds[0] - margin, bounds[1] + margin]]
-    if through and not through.form:
+    if through:
         low, high = through.bounds
         windows += [np.r_[top - z, low[:2], high[:2]] for z in (target.top, target.bottom)]
     largest_area = _largest_areas(np.array(windows), spectrum.cos_zenith_edges)
