@@ -13,10 +13,16 @@ PAPERS = ("mutea", "cmada")
 
 
 def reproduce(paper: str, output: PathLike, *, quick: bool = False, engine: str = "fast") -> Path:
-    """Rebuild "mutea" or "cmada" in the folder `output`, and return the path of its summary.
+    """Rebuild a paper's tables and figures, with the published values beside ours.
 
-    The published values stand beside ours, and our own method beside the paper's. `quick` uses
-    fewer muons, for a first look.
+    Args:
+        paper: "mutea" or "cmada".
+        output: A folder for them.
+        quick: Use fewer muons, for a first look.
+        engine: "fast", or "geant4" for Geant4's transport of the same muons.
+
+    Returns:
+        The path of the summary.
     """
     if paper not in PAPERS:
         raise InputError(f"the paper must be {' or '.join(PAPERS)}, not {paper!r}.")

@@ -44,9 +44,15 @@ def calibrate(
 ) -> Calibration:
     """Fit one factor on all momenta, so that the known objects scatter as they should.
 
-    `object` names one more object whose material is to be trusted. Nothing unknown may lie above or
-    below them. The result's scene, which `output` saves, carries the factor: on the source if the
-    hits have no momentum, with its `momentum_scale_error`, and otherwise on the measured values.
+    Args:
+        hits: A scan of known objects, with nothing unknown above or below them.
+        scene: The rig, with those objects marked `known`.
+        object: The name of one more object whose material is to be trusted.
+        output: A .toml file for the calibrated scene.
+
+    Returns:
+        The factor, and a `scene` that carries it: on the source, with its `momentum_scale_error`,
+        if the hits have no momentum, and otherwise on the measured values.
     """
     given = load_scene(scene)
     file = None if output is None else Output(output, [".toml"], [*input_files(hits), given.path])

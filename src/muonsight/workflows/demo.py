@@ -12,7 +12,11 @@ HOURS = 12
 
 
 def demo(output: PathLike = "demo") -> Analysis:
-    """Write a scene, its hits and their analysis to a folder."""
+    """Simulate a scan of a waste drum, and analyze it.
+
+    Args:
+        output: A folder for the scene, its hits and all that `analyze` writes.
+    """
     scene, hits = Path(output, "demo.toml"), Path(output, "demo.parquet")
     text = builtin_text("demo")
     # Every name is checked before the first file is written.

@@ -62,15 +62,19 @@ def paths(
     matter: str = "image",
     output: PathLike | None = None,
 ) -> "pl.DataFrame | None":
-    """Each muon's most probable position and direction at the heights `z`, with their sigmas.
+    """Each muon's most probable position and direction at some heights, with their sigmas.
 
-    Paths always cross the scene's known objects. `matter` says what else they cross:
+    Args:
+        hits: Files of one run, or a table in memory.
+        scene: The rig. Paths always cross its `known` objects.
+        z: One height or several, in mm.
+        matter: What else they cross. "image" is what a `map` of the hits finds, and is right for
+            any contents. "uniform" is one fitted density that fills the volume, as in the MuTEA
+            paper. "known" is only air: the fastest, and right if every object is known.
+        output: A .parquet, .csv or .csv.gz file to write batch by batch.
 
-    - "image": what a `map` image of the hits finds. Right for any contents.
-    - "uniform": one density that fills the volume, fitted to the hits, as in the MuTEA paper.
-    - "known": only air. The fastest, and right if every object is known.
-
-    Returns a row for each muon and height, or writes them to `output` batch by batch.
+    Returns:
+        A row for each muon and height, or None if there is an `output`.
     """
     if matter not in MATTERS:
         raise InputError(f"matter must be one of {', '.join(MATTERS)}, not {matter!r}.")

@@ -22,5 +22,10 @@ def builtin_text(name: str) -> str:
 
 
 def builtin_scene(name: str) -> Scene:
-    """One of canister, zhong, sand and slab (MuTEA's), cube (CMADA's), drum and demo."""
+    """A scene that comes with the package.
+
+    Args:
+        name: "canister", "zhong", "sand" or "slab" from the MuTEA paper, "cube" from the CMADA
+            paper, "drum" or "demo".
+    """
     return load_scene(tomllib.loads(builtin_text(name)))
