@@ -1,45 +1,34 @@
 """Each page's examples run, in order, in an empty folder."""
 
 import re
-import shlex
-import subprocess
 from pathlib import Path
 
+import manual
 import pytest
 
-from muonsight.cli import main
-
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
-
-
-def has_examples(page):
-    return any(language in ("python", "sh") for language, _ in blocks(page))
-
-
-@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", list(filter(manual.has_examples, PAGES)), ids=lambda p: p.name)
+def test_examples_run_and_make_the_pictures_shown(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, code in blocks(page):
-        if language == "toml" and (name := re.match(r"# (\S+\.toml)", code)):
-            Path(name[1]).write_text(code, encoding="utf-8")
-        elif language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        elif language == "sh":
-            for line in code.replace("\\\n", " ").splitlines():
-                words = shlex.split(line, comments=True)
-                if words[:1] == ["muonsight"]:
-                    assert main(words[1:]) == 0, line
-                else:
-                    subprocess.run(line, shell=True, check=True)
+    manual.run(page)
+    assert all(made.exists() for made in manual.pictures(page).values())
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)# ]*)#?([^) ]*)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{name}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\|.*?\]\((\S+\.md)\)", PAGES[0].read_text(encoding="utf-8"), re.M)
+    assert set(PAGES[1:]) <= {ROOT / name for name in listed}

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 _MOST_CURVES = 10
+_WIDE = 50  # a range of values that needs a logarithmic axis
 
 
 def draw_settling(looks: pl.DataFrame) -> Figure:
@@ -30,7 +31,10 @@ def draw_settling(looks: pl.DataFrame) -> Figure:
     right.set_ylabel("heavy metal that could have been missed (kg)")
     for axes in (left, right):
         axes.set(xlabel="muons", xlim=(0, None))
-        axes.set_yscale("log" if axes.dataLim.y1 > 0 else "linear")
+        if 0 < _WIDE * axes.dataLim.minposy < axes.dataLim.y1:
+            axes.set_yscale("log")
+        else:
+            axes.set_ylim(bottom=0)
         axes.grid(color="0.9")
         axes.spines[["top", "right"]].set_visible(False)
     return figure
