@@ -98,6 +98,12 @@ def test_a_repeat_scatters_as_its_copies_do():
     np.testing.assert_allclose(*(simulate(each, muons=500) for each in (grid, copies)), atol=0.01)
 
 
+def test_a_repeat_gives_its_copies_by_name(shapes):
+    copies = Solid(**shapes["balls"], **IRON, name="ball", rotation=90).copies()
+    assert [each.form for each in copies] == [None] * 6
+    assert (copies[3].name, copies[3].center) == ("ball[2,1,1]", pytest.approx((3, 16, -25)))
+
+
 def test_a_phantom_is_one_object_for_each_material(shapes):
     phantom = {key: shapes["voxels"][key] for key in ("shape", "file", "size")}
     phantom |= {"center": (0, 0, 0), "name": "head"}

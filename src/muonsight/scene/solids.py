@@ -204,6 +204,17 @@ class Solid(Table):
         points, faces = (self.form or self._single_form()).surface(most_faces)
         return Surface(self.center + points @ self.axes, faces)
 
+    def copies(self) -> list[Self]:
+        """Each of a repeat on its own, named by its place from 1, as in rod[3,1,1]; or itself."""
+        if not isinstance(form := self.form, Repeat):
+            return [self]
+        copies, centers = [], (self.center + form.places @ self.axes).tolist()
+        for cell, center in zip(np.ndindex(*form.counts), centers, strict=True):
+            name = self.name and f"{self.name}[{','.join(str(index + 1) for index in cell)}]"
+            changes = {"name": name, "center": tuple(center), "repeat": None, "pitch": None}
+            copies.append(self.model_copy(update=changes))
+        return copies
+
     def moved(self, motion: Motion) -> Self:
         center, turns = motion(np.array(self.center)), degrees_of(self.axes @ motion.turn)
         changes = {"center": tuple(center.tolist()), "rotation": tuple(turns.tolist())}

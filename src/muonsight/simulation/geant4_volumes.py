@@ -1,7 +1,6 @@
 """A scene as calzone's volumes and materials."""
 
 import hashlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +28,7 @@ _SKIN = 1e-4  # of a mesh's size: how far outside its faces to look for more of 
 def geometry(scene: Scene, folder: Path) -> dict[str, Any]:
     """Each solid has the later ones cut out of it. Meshes are written to `folder`."""
     _check(scene)
-    solids = [copy for solid in scene.objects for copy in _copies(solid)] + slabs_of(scene.detector)
+    solids = [copy for solid in scene.objects for copy in solid.copies()] + slabs_of(scene.detector)
     bounds = np.array([solid.bounds for solid in solids]).reshape(-1, 2, 3)
     volumes = {}
     for index, solid in enumerate(solids):
@@ -75,12 +74,6 @@ def _has_inner_faces(mesh: Mesh) -> bool:
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-300
     outside = corners.mean(axis=1) + normals * _SKIN * mesh.half.max()
     return bool(probe.contains(mesh, outside[normals.any(axis=1)]).any())
-
-
-def _copies(solid: Solid) -> Iterator[Solid]:
-    places = solid.form.places if isinstance(solid.form, Repeat) else np.zeros((1, 3))
-    for center in solid.center + places @ solid.axes:
-        yield solid.model_copy(update={"center": tuple(center), "repeat": None, "pitch": None})
 
 
 def _apart(solid: Solid, other: Solid) -> bool:

@@ -82,16 +82,22 @@ def simulate(
     output: PathLike | None = None,
     client: ClientLike = None,
 ) -> "pl.DataFrame | Exposure":
-    """Simulate the hits that a scene's detector records.
+    """Simulate the hits that a scene's detector records. Give either `muons` or `hours`.
 
-    Give either `muons`, the number of rows, or `hours` of real exposure. `through` names an
-    object, and sends only the muons aimed through its top and its bottom. `pose` turns the contents
-    about the volume's centre, by degrees about x, y and z, and may then move them by three lengths.
-    `engine` is "fast", or "geant4" for Geant4's transport of the same muons. `client` is a Dask
-    client, or a scheduler's address, whose workers then follow the muons.
+    Args:
+        scene: A TOML file, a dict or a `Scene`.
+        muons: The number of rows.
+        hours: The real exposure.
+        seed: The same seed gives the same hits, on any number of threads.
+        through: The name of an object. Only muons aimed through its top and bottom are sent.
+        pose: Degrees about x, y and z by which the contents turn about the volume's centre, and
+            perhaps the mm by which they then move.
+        engine: "fast", or "geant4" for Geant4's transport of the same muons.
+        output: A .parquet, .csv or .csv.gz file to write batch by batch, in constant memory.
+        client: A Dask client, or a scheduler's address, whose workers then do the work.
 
-    Returns the hits as a data frame. With `output`, a Parquet or CSV file, it writes them batch by
-    batch in constant memory and returns the exposure.
+    Returns:
+        The hits as a polars frame or, with `output`, the exposure: its `muons` and `hours`.
     """
     scene, exposure = load_scene(scene), Exposure()
     if pose is not None:
