@@ -122,6 +122,16 @@ def test_planes_are_drawn_at_their_own_places_and_angles():
         np.testing.assert_allclose([-points.min(axis=0), points.max(axis=0)], [[0, 150, 100]] * 2)
 
 
+def test_tracks_show_where_their_muons_turned(tmp_path):
+    heights = np.array(SCENE["detector"]["planes"], float)
+    bent = np.where(heights > 20, 5 + 0.1 * (heights - 20), 5.0)
+    hits = {f"x{k}": [x] for k, x in enumerate(bent)} | {f"y{k}": [9.0] for k in range(4)}
+    scene = SCENE | {"detector": SCENE["detector"] | {"resolution": 0.1}, "hits": {"unit": "mm"}}
+    muonsight.tracks(hits, scene, output=tmp_path / "tracks.parquet")
+    dots = drawn(muonsight.show(tmp_path / "tracks.parquet", scene))["lines"][-1]["paths"]
+    np.testing.assert_allclose(dots, [[[5, 9, 20]]], atol=0.1)
+
+
 def test_paths_are_drawn_muon_by_muon():
     assert (
         drawn(muonsight.show(PATHS, muons=2))["lines"][-1]["paths"] == [[[1, 2, 50], [1, 2, 0]]] * 2

@@ -36,4 +36,4 @@ def test_only_a_sound_fit_without_dense_matter_is_clear(objects, more, gravity):
     verdict = verdict_on({"objects": objects, "limit_kg": 0.36} | more)
     assert verdict.gravity == gravity
     assert ("0.36 kg" in verdict.title) == (gravity == "clear")
-    assert verdict.reasons or gravity != "inconclusive"
+    assert verdict.reasons or gravity == "alarm"

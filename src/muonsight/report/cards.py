@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from muonsight.physics.constants import MM3_PER_CM3
-from muonsight.report.digits import lengths, percent, place
+from muonsight.report.digits import lengths, percent, place, significant
 from muonsight.report.found import Found, claim_of, inverse_length, is_object, measure
 from muonsight.report.markup import Html, facts, tag
 from muonsight.scene.solids import UNKNOWN
@@ -33,7 +33,7 @@ def badge(found: Found) -> Html:
 
 def _card(found: Found, everything: Sequence[Found]) -> Html:
     wall = found.get("wall")
-    hollow = f", hollow, with walls {wall:.2g} mm thick" if wall else ""
+    hollow = f", hollow, with walls {significant(wall, 3)} mm thick" if wall else ""
     held = [other["name"] for other in everything if other["inside"] == found["name"]]
     measures = [
         ("Mass", measure(found, "mass", "kg")),

@@ -35,9 +35,10 @@ def solid_edges(solid: Solid, most_faces: int = MOST_FACES) -> list[np.ndarray]:
     if solid.form:
         return _creases(*solid.surface(most_faces))
     rings = _rings(solid, most_faces)
-    rims = rings[[len(rings) // 2]] if solid.shape == "sphere" else rings[1:3]
-    uprights = {"box": [*rims.swapaxes(0, 1)]}.get(solid.shape, [])
-    return [np.concatenate([rim, rim[:1]]) for rim in rims] + uprights
+    is_ball = solid.shape == "sphere"
+    rims = rings[[len(rings) // 2]] if is_ball else rings[1:3]
+    uprights = (rings if is_ball else rims)[:, :: rings.shape[1] // 4]
+    return [np.concatenate([rim, rim[:1]]) for rim in rims] + [*uprights.swapaxes(0, 1)]
 
 
 def _creases(points: np.ndarray, triangles: np.ndarray) -> list[np.ndarray]:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from muonsight.hits.reading import HitsLike, label_of, read_hits
+from muonsight.hits.reading import label_of, read_hits
 from muonsight.report.markup import Html
 from muonsight.report.meshes import solid_edges
-from muonsight.report.space import GREY, Space, box, colour
+from muonsight.report.space import GREY, INK, Space, box, colour
 from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
 
+POCA_COLUMNS = {"poca_x", "poca_y", "poca_z"}
 _PLANE, _MUON = "#5b7fa6", "#a3153b"
 
 
@@ -20,7 +21,8 @@ def scene_view(scene: Scene) -> Html:
     return _scene_space(scene).figure(caption, with_key=True)
 
 
-def hits_view(hits: HitsLike, scene: Scene, muons: int) -> Html:
+def hits_view(hits: Any, scene: Scene, muons: int) -> Html:
+    """A table from `tracks` also shows where each muon's two lines come closest."""
     batch = next((batch for batch in read_hits(hits, scene) if len(batch)), None)
     if batch is None:
         raise InputError(f"{label_of(hits)} has no row that can be read. Try `inspect` on it.")
@@ -29,7 +31,13 @@ def hits_view(hits: HitsLike, scene: Scene, muons: int) -> Html:
     lines = [_in_flight(muon[np.isfinite(muon).all(axis=1)]) for muon in points.transpose(2, 0, 1)]
     space = _scene_space(scene)
     space.add_lines(lines, _MUON, 0.3, dots=True)
-    return space.figure(f"The hits of the first {len(lines):,} muons.", with_key=True)
+    caption = f"The hits of the first {len(lines):,} muons."
+    if POCA_COLUMNS.issubset(getattr(hits, "columns", ())):
+        closest = np.column_stack([hits[name] for name in sorted(POCA_COLUMNS)])[: len(lines)]
+        within = ((space.bounds[0] < closest) & (closest < space.bounds[1])).all(axis=1)
+        space.add_lines(closest[within, None], INK, dots=True)
+        caption += " Black dots are their points of closest approach."
+    return space.figure(caption, with_key=True)
 
 
 def _in_flight(points: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from muonsight.imaging.dataset import load_image
 from muonsight.report.image_views import levels_view
 from muonsight.report.markup import document, save_page, tag
 from muonsight.report.page import report_page
-from muonsight.report.scene_views import hits_view, paths_view, scene_view
+from muonsight.report.scene_views import POCA_COLUMNS, hits_view, paths_view, scene_view
 from muonsight.report.slice_views import slice_views
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Output, PathLike
@@ -68,7 +68,9 @@ def _file_page(path: Path, scene: SceneLike | None, muons: int) -> Page:
         return _stored_report(path / "results.json" if path.is_dir() else path)
     if path.suffix.lower() == ".html":
         raise InputError(f"{path} is a page already. Open it in a browser.")
-    readers = {".toml": load_scene, ".nc": load_image, ".parquet": _paths_or_file}
+    if path.suffix.lower() == ".parquet":
+        return _object_page(_table_or_file(path, muons), scene, muons)
+    readers = {".toml": load_scene, ".nc": load_image}
     return _object_page(readers.get(path.suffix.lower(), Path)(path), scene, muons)
 
 
@@ -89,14 +91,16 @@ def _stored_report(results: Path) -> Page:
         raise InputError(f"{results} is not as `analyze` wrote it. Analyse again.") from None
 
 
-def _paths_or_file(path: Path) -> object:
+def _table_or_file(path: Path, muons: int) -> object:
     import polars as pl
 
     try:
-        is_paths = _PATH_COLUMNS.issubset(pl.read_parquet_schema(path))
+        columns = pl.read_parquet_schema(path)
     except (OSError, pl.exceptions.PolarsError):
         return path  # the reader of hits says what is wrong with it
-    return pl.read_parquet(path) if is_paths else path
+    if POCA_COLUMNS.issubset(columns):
+        return pl.read_parquet(path, n_rows=muons)
+    return pl.read_parquet(path) if _PATH_COLUMNS.issubset(columns) else path
 
 
 def _object_page(thing: Any, scene: SceneLike | None, muons: int) -> Page:

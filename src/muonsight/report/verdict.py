@@ -12,6 +12,9 @@ from muonsight.screening.verdicts import ALARM, CLEAR, INCONCLUSIVE
 
 _SURE = 0.95  # as for a claim
 _LIGHTEST_HEAVY = "UO2"  # of the common heavy materials, it has the longest radiation length
+_COVERED = (
+    "That holds in the imaged volume, wherever it got a tenth as many muons as its best place."
+)
 
 
 class Verdict(NamedTuple):
@@ -34,7 +37,9 @@ def verdict_on(results: Results) -> Verdict:
         reasons.append("None was seen, but this analysis sets no limit on what it could miss.")
     if reasons or not limit:
         return Verdict(INCONCLUSIVE, "Heavy metal is not ruled out", reasons)
-    return Verdict(CLEAR, f"No heavy metal found, down to lumps of {significant(limit)} kg", [])
+    return Verdict(
+        CLEAR, f"No heavy metal found, down to lumps of {significant(limit)} kg", [_COVERED]
+    )
 
 
 def _heavy_share(found: Found) -> float:
