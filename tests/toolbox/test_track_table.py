@@ -165,3 +165,15 @@ def test_planes_all_around_give_points_and_directions_in_the_scenes_axes():
     kept = table.filter(pl.col("p") > 1000)
     again = muonsight.tracks(kept, scene)
     assert again["angle"].to_numpy() == pytest.approx(kept["angle"].to_numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("gauge", [{}, {"momentum_measured": "below", "momentum_edges": [2000]}])
+def test_muons_that_stop_stay_in_the_table(gauge):
+    scene = rig(box("Pb", [200, 200, 200]), detector={"trigger": "top"} | gauge, voxel=40)
+    hits = muonsight.simulate(scene, muons=10_000)
+    table = muonsight.tracks(hits, scene)
+    stopped = table.filter(pl.col("x3").is_nan(), pl.col("x4").is_nan())
+    assert len(stopped) > 1000 and stopped["in_x"].is_finite().all()
+    assert all(stopped[name].is_nan().all() for name in ("angle", "out_z", "mutea_z", "poca_x"))
+    direct, again = (muonsight.image(each, scene, method="absorption") for each in (hits, table))
+    assert again["density"].equals(direct["density"])

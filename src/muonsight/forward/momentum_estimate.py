@@ -22,8 +22,12 @@ def estimate_momentum(tracks: Tracks, site: Site) -> tuple[np.ndarray, np.ndarra
     (mean, variance), tail = _moments(mixture.octaves), _moments(exact_mixture().octaves[:1])
     p_beta, spread = 2 ** ((tail[0] - mean) / 2), np.sqrt((variance - tail[1]).clip(0))
     momentum = np.sqrt(p_beta * (p_beta + np.hypot(p_beta, 2 * MUON_MASS)) / 2)
-    rows = mixture.rows[momentum_labels(tracks, site.stated).astype(int)]
-    return momentum[rows], spread[rows] * np.log(2) / 2
+    measured = tracks.momentum if tracks.momentum is not None else tracks.momentum_bin
+    is_told = np.ones(len(tracks), bool) if measured is None else np.isfinite(measured)
+    rows = mixture.rows[momentum_labels(tracks[is_told], site.stated).astype(int)]
+    estimates = np.full((2, len(tracks)), np.nan)  # for a muon that stopped above its gauge
+    estimates[:, is_told] = momentum[rows], spread[rows] * np.log(2) / 2
+    return estimates[0], estimates[1]
 
 
 def _moments(octaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """The true image of a scene, and how near to it any other image comes."""
 
 import itertools
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,7 +72,7 @@ def score(image: ImageLike | PathLike, scene: SceneLike) -> Score:
         scene: The scene, with the true objects in it.
     """
     scene = load_scene(scene)
-    image = image if isinstance(image, ImageLike) else load_image(image)
+    image = load_image(image) if isinstance(image, str | os.PathLike) else image
     values = np.nan_to_num(values_on_grid(image, scene)).clip(0)
     truth, box = true_image(scene)["density"].values.astype(float), _around_contents(scene)
     if not box.any() or np.ptp(truth[box]) == 0:

@@ -18,6 +18,7 @@ def lines_in_space(tracks: Tracks) -> np.ndarray:
     lines[..., :2] = tracks.lines.transpose(0, 2, 3, 1)
     lines[:, POSITION, :, 2], lines[:, SLOPE, :, 2] = [[tracks.top], [tracks.bottom]], -1
     lines[:, SLOPE] /= np.linalg.norm(lines[:, SLOPE], axis=-1, keepdims=True)
+    lines[:, POSITION][np.isnan(lines[:, SLOPE])] = np.nan
     return lines
 
 
@@ -29,8 +30,8 @@ def own_hits(hits: Hits, rows: np.ndarray, lines: np.ndarray, detector: Detector
     aligned = placed(hits, detector).crowd if detector.is_level else crowd
     assert aligned
     points, directions = lines[:, :, crowd.muon].swapaxes(0, 1)
-    misses = np.linalg.norm(np.cross(aligned.points[:3].T - points, directions), axis=-1).min(0)
-    order = np.argsort(misses)
+    misses = np.linalg.norm(np.cross(aligned.points[:3].T - points, directions), axis=-1)
+    order = np.argsort(np.fmin(*misses))
     slots = crowd.muon * len(hits.positions) + crowd.plane
     best = order[np.unique(slots[order], return_index=True)[1]]
     positions = hits.positions.copy()

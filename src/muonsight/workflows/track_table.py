@@ -51,7 +51,7 @@ def tracks(
         output: A .parquet, .csv or .csv.gz file to write batch by batch, in constant memory.
 
     Returns:
-        A row for each muon that has both tracks, or None if there is an `output`.
+        A row for each muon, or None if there is an `output`.
     """
     scene = load_scene(scene)
     inputs = [*input_files(hits), scene.path]
@@ -65,6 +65,8 @@ def tracks(
 
 def _tables(scan: Views) -> Iterator[Columns]:
     """One for each batch of hits, with the muons of all views in the order of the input."""
+    # Without the muons that stop, a table that goes back in would say that none did.
+    scan.runs = [run.with_one_sided() for run in scan.runs]
     views = [_parts(run, scan.scene) for run in scan.runs]
     waiting, has_y_heights = [next(parts) for parts in views], None
     for read in filter(len, read_layouts(scan.main.layouts, scan.scene)):
@@ -136,7 +138,9 @@ def _vertices(fitted: Tracks, volume: Volume, to_scene: Motion) -> Columns:
     for name, find in (("poca_", poca_vertices), ("mutea_", mutea_vertices)):
         found = vertex_columns(find(to_blocks(curves), lattice_for(volume)), len(fitted))
         points = np.transpose([found[axis] for axis in "xyz"])
-        columns |= _vector(name, to_scene(np.where(np.isfinite(points), points, np.nan)))
+        columns |= _vector(
+            name, to_scene(np.where(np.isfinite(points).all(1)[:, None], points, np.nan))
+        )
     return columns
 
 
