@@ -37,14 +37,20 @@ def train(
     seed: int = 0,
     output: PathLike | None = None,
 ) -> Model:
-    """Learn to name the material of the scene's object called `object`.
+    """Learn to name the material of an object of known shape. Give `candidates` or `hits`.
 
-    Give `candidates` to learn from the simulator, or `hits`, a table or files for each label.
-    `momentum_bins` coarsens momentum into so many equally likely bins, and 0 ignores it; by
-    default the model uses what the hits have, or what `simulate` would write for the scene.
-
-    `likelihood` is the more accurate method and takes scans of any length. `network` is the CMADA
-    paper's, for scans of `scan` muons (500 by default). `output` names a file to save it in.
+    Args:
+        scene: The rig and the object.
+        object: That object's name.
+        candidates: Materials to learn from the simulator.
+        hits: A table or files for each label, to learn from those.
+        momentum_bins: Coarsen momentum into so many equally likely bins; 0 ignores it. By default
+            the model uses what the hits have, or what `simulate` would write for the scene.
+        method: "likelihood" is the more accurate, and takes scans of any length. "network" is the
+            CMADA paper's.
+        scan: The muons in each of a network's scans; 500 by default.
+        seed: For the simulation and the training.
+        output: A file to save the model in.
     """
     # Imported here so that `identify --model` does not wait for the simulator and SciPy.
     from muonsight.identification import examples, likelihood_training
@@ -93,9 +99,16 @@ def adapt(
 ) -> Model:
     """Adapt a model to an unknown coat around the object, from scans without labels.
 
-    Each file, or each `scan` consecutive rows, must be of one material. `shield`, the default for
-    a `likelihood` model, fits the coat itself and takes any mix of materials. `cmada`, the default
-    for a `network`, and `dann` align features, and need all the materials in like shares.
+    Args:
+        model: A model from `train`, or its file.
+        hits: Files, or a table in memory. Each scan must be of one material.
+        scene: The rig and the object, without the coat.
+        scan: The consecutive rows in each scan. By default each file is one.
+        method: "shield", the default for a likelihood model, fits the coat itself and takes any mix
+            of materials. "cmada", the default for a network, and "dann" align features, and need
+            all the materials in like shares.
+        seed: For the training.
+        output: A file to save the new model in.
     """
     scene = load_scene(scene)
     check_size(scan)
@@ -138,11 +151,21 @@ def identify(
     review: bool = False,
     confidence: float | None = None,
 ) -> list[Verdict]:
-    """Name the material of the scene's object called `object`, once for each scan.
+    """Name the material of an object of known shape and place. Give `candidates` or a `model`.
 
-    Give `candidates`, which are learnt from the simulator in seconds, or a trained `model`.
-    A scan is one file or table, or each `scan` consecutive rows of it. `review` judges scans in
-    pairs. With `confidence`, a scan ends as soon as some candidate is that probable.
+    Args:
+        hits: Files, each a scan, or a table in memory.
+        scene: The rig and the object, whose material is never read.
+        object: That object's name. A model knows its own.
+        candidates: Materials to choose from, which are learnt from the simulator in seconds.
+        model: A model from `train` or `adapt`, or its file.
+        momentum_bins: Coarsen momentum into so many equally likely bins; 0 ignores it.
+        scan: Judge each so many consecutive rows apart. By default each file or table is one scan.
+        review: Judge scans in pairs.
+        confidence: End a scan as soon as some candidate is this probable.
+
+    Returns:
+        A verdict for each scan.
     """
     scene = load_scene(scene)
     check_size(scan)

@@ -43,7 +43,11 @@ def save_model(model: Model, output: Output) -> None:
 
 
 def load_model(model: Model | PathLike) -> Model:
-    """Read a model that `train` or `adapt` wrote."""
+    """Read a model that `train` or `adapt` wrote.
+
+    Args:
+        model: Its file.
+    """
     if isinstance(model, Model):
         return model
     path = Path(model)

@@ -46,9 +46,11 @@ class Material:
 
 @cache
 def material(name: str, density: float | None = None) -> Material:
-    """Look up an element's symbol or name, a named compound, or a formula such as "Bi4Ge3O12".
+    """Look up a material's density, radiation length and composition.
 
-    `density` (g/cm³) replaces the tabulated one. A formula needs it.
+    Args:
+        name: An element's symbol or name, a named compound, or a formula such as "Bi4Ge3O12".
+        density: In g/cm³, in place of the tabulated one. A formula needs it.
     """
     if density is not None and not 0 < density < math.inf:
         raise InputError(f"the density of {name!r} must be above 0 g/cm³, not {density}.")
