@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 
 # Exact momenta are still put in classes, finer where energy loss and stopping matter.
 _EXACT_CLASS_SHARES = (0.05, 0.15, 0.4)
+# A muon that reads as too slow to come through was faster, the more so the slower it reads.
+_MISREAD_CLASS_SHARES = (0.003, 0.008, 0.015, 0.03)
 _FEWEST = 20  # muons that give a class its median
 _SHARES = np.linspace(0.0005, 0.9995, 1000)
 
@@ -119,7 +121,9 @@ def choose_momentum_use(
             f"or give {cure}."
         )
     if bins is None:
-        return _with_medians("exact", tuple(np.quantile(momenta, _EXACT_CLASS_SHARES)), momenta)
+        shares = _MISREAD_CLASS_SHARES * bool(scene.detector.momentum_resolution)
+        edges = np.quantile(momenta, shares + _EXACT_CLASS_SHARES)
+        return _with_medians("exact", tuple(edges), momenta)
     return _with_medians("bins", tuple(np.quantile(momenta, np.arange(1, bins) / bins)), momenta)
 
 
