@@ -43,10 +43,14 @@ class Page:
 def show(
     thing: Any, scene: SceneLike | None = None, *, muons: int = 50, output: PathLike | None = None
 ) -> Page:
-    """Draw a scene, hits, paths, an image or the result of `analyze`, or the files that hold them.
+    """Draw something as a page, which a notebook shows as the value of a cell.
 
-    Hits need their `scene`, and paths may have it. Of either, the first `muons` are drawn.
-    `output` names an HTML file to write.
+    Args:
+        thing: A scene, hits, paths, an image or the result of `analyze`, or the file or folder that
+            holds it.
+        scene: The rig. Hits need it, and paths may have it.
+        muons: How many of the first hits or paths to draw.
+        output: An HTML file to write.
     """
     if muons < 1:
         raise InputError(f"muons must be 1 or more, not {muons}.")

@@ -27,7 +27,7 @@ from muonsight.report.found import (
 from muonsight.report.markup import Html, json_script, picture, tag
 from muonsight.report.scales import Row, colour_scale, round_values
 from muonsight.report.slices import COLOURS, VIEWS, bright_level, draw_slice, heart, image_bounds
-from muonsight.report.stills import write_pill
+from muonsight.report.stills import write_pills
 
 _MOST_VOXELS = 4_000_000  # what a browser loads at ease
 _LANDMARKS = ("water", "Fe", "Pb", "U", "concrete", "Ti", "Ag")  # the first get room first
@@ -134,8 +134,10 @@ def _still(
     figure, (across, up, cut) = Figure((3.9, 3.9), dpi=130), map("xyz".index, view)
     axes = figure.add_axes((0.19, 0.13, 0.76, 0.78))
     draw_slice(axes, image, view, point[cut], PowerNorm(0.5, 0, top))
+    pills = []
     for found in objects:
         low, high = bounds_of(found)
         if low[cut] <= point[cut] <= high[cut]:
-            write_pill(axes, found["letter"], ((low + high)[across] / 2, high[up]), found["colour"])
+            pills.append((found["letter"], ((low + high)[across] / 2, high[up]), found["colour"]))
+    write_pills(axes, pills)
     return picture(figure, f"A slice across {view[2]}")

@@ -1,6 +1,6 @@
 """Pictures for a reader whose browser runs no script, as in the preview of a mail."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,9 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from mpl_toolkits.mplot3d import Axes3D, art3d, proj3d
 
+Pill = tuple[str, tuple[float, float], str]  # its text, place and colour
 _MOST_LABELS, _LONGEST_LABEL = 52, 24
+_PILL = 15  # points across
 
 
 def space_still(content: Mapping[str, Any]) -> Figure:
@@ -36,17 +38,29 @@ def space_still(content: Mapping[str, Any]) -> Figure:
         fills = np.repeat([*map(_rgba, surfaces)], [len(each["faces"]) for each in surfaces], 0)
         axes.add_collection(art3d.Poly3DCollection(faces, facecolors=fills, shade=True), False)
     labels = content["labels"]
-    for label in labels[:_MOST_LABELS]:
-        at = proj3d.proj_transform(*label["at"], axes.get_proj())[:2]
-        write_pill(axes, label["short"], at, label["colour"])
+    pills = [
+        (each["short"], proj3d.proj_transform(*each["at"], axes.get_proj())[:2], each["colour"])
+        for each in labels[:_MOST_LABELS]
+    ]
+    write_pills(axes, pills)
     if len(labels) > _MOST_LABELS:
         figure.text(0.02, 0.96, f"Only {_MOST_LABELS} of the {len(labels):,} labels are shown.")
     return figure
 
 
-def write_pill(
-    axes: Axes, text: str, at: tuple[float, float], colour: str, rise: float = 4
-) -> None:
+def write_pills(axes: Axes, pills: Sequence[Pill]) -> None:
+    """Each is lowered until it covers no earlier one."""
+    axes.apply_aspect()
+    taken: list[np.ndarray] = []
+    for text, at, colour in pills:
+        spot, drop = axes.transData.transform(at) * 72 / axes.figure.dpi, np.zeros(2)
+        while any(abs(spot - drop - other).max() < _PILL for other in taken):
+            drop[1] += _PILL / 3
+        taken.append(spot - drop)
+        write_pill(axes, text, at, colour, rise=4 - drop[1])
+
+
+def write_pill(axes: Axes, text: str, at: tuple[float, float], colour: str, rise: float) -> None:
     """White letters on a colour, `rise` points above a place."""
     latin = text[:_LONGEST_LABEL].encode("latin-1", "replace").decode("latin-1")  # as the font has
     frame = {"boxstyle": "round", "facecolor": colour, "edgecolor": "white", "linewidth": 0.6}
