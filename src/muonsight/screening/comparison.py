@@ -13,6 +13,7 @@ from muonsight.forward.scoring import Prior
 from muonsight.forward.site import Site
 from muonsight.geometry.poses import Motion
 from muonsight.objects.residuals import Grid, add_scores
+from muonsight.physics.scale_mixture import ZENITHS
 from muonsight.scene.volume import Volume
 from muonsight.screening.declared_objects import Suspects
 from muonsight.screening.muons import Muons
@@ -22,9 +23,14 @@ FOR_FIT = 120_000  # muons, from which the harmless differences are fitted
 SHIFT, TURN, LOG = 40.0, math.radians(5), 0.2
 SHIFTS, TURNS, DENSITY = [10 / SHIFT] * 3, [math.radians(1) / TURN] * 3, 0.05 / LOG
 _SPECTRUM = 0.1  # the least doubt of ln(momentum_scale), whatever the scene says
+# The priors on how ln(momentum_scale) rises with cos(zenith), and on how far slowing sinks the
+# scattering, which the likelihood has only to first order. Both tell in a metre of steel.
+SPECTRUM_SHAPE = [0.25 / LOG, 0.15 / LOG]
 _HELD = 1e-4
 _HARMLESS = 2.5  # times its prior: a larger difference is a finding
 LOCAL = 0.5  # the share of the model's error that differs from place to place
+
+RigAt = Callable[[np.ndarray], Rig]
 
 
 def harmless(widths: list[float]) -> Prior:
@@ -53,17 +59,21 @@ def shared_out(site: Site, step: float) -> tuple[float, float]:
     return math.exp(own), math.exp((own - level) / 2)
 
 
-def rigs_by_spectrum(site: Site) -> Callable[[float], Rig]:
-    """By ln(momentum_scale) in units of `LOG`. Interpolated tables change smoothly."""
-    rig, (soft, hard) = (
-        site.rig,
-        (site.with_spectrum(math.exp(s * LOG)).rig.mixture for s in (-1, 1)),
-    )
+def rigs_by_spectrum(site: Site, blocks: np.ndarray) -> RigAt:
+    """By ln(momentum_scale), and then the numbers of `SPECTRUM_SHAPE`, in units of `LOG`.
 
-    def rig_at(step: float) -> Rig:
-        octaves = rig.mixture.octaves + np.float32(step / 2) * (hard.octaves - soft.octaves)
-        sinks = rig.mixture.sinks + np.float32(step / 2) * (hard.sinks - soft.sinks)
-        return rig._replace(mixture=rig.mixture._replace(octaves=octaves, sinks=sinks))
+    Interpolated tables change smoothly. The scale is that at the mean zenith of some muons.
+    """
+    rig, mixture = site.rig, site.rig.mixture
+    soft, hard = (site.with_spectrum(math.exp(side * LOG)).rig.mixture for side in (-1, 1))
+    cos = (np.arange(len(mixture.rows)) % ZENITHS - np.mean(blocks["label"] % ZENITHS)) / ZENITHS
+    leaning = np.bincount(mixture.rows, cos) / np.bincount(mixture.rows) * (not mixture.exact)
+
+    def rig_at(steps: np.ndarray) -> Rig:
+        shares = ((steps[0] + steps[1] * leaning) / 2).astype(np.float32)[:, None]
+        octaves = mixture.octaves + shares[..., None] * (hard.octaves - soft.octaves)
+        sinks = (mixture.sinks + shares * (hard.sinks - soft.sinks)) * np.float32(1 + LOG * steps[2])
+        return rig._replace(mixture=mixture._replace(octaves=octaves, sinks=sinks))
 
     return rig_at
 

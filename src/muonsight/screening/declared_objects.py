@@ -1,7 +1,8 @@
 """Is one declared object lighter or denser than its drawing says, as when it is missing?
 
 Its own shape is the best window to look through. The muons' scores for every object's density come
-from one pass, and what the objects of one material have in common is set aside.
+from one pass. What the objects of one material have in common is set aside, and so is a smooth
+trend among them, which the model's own errors make in thick matter.
 """
 
 import math
@@ -17,6 +18,7 @@ from muonsight.objects.samples import Samples
 _MOST_OBJECTS = 256  # those with the most matter
 # As shares of an object's density: the width of the prior on a change, and on a harmless one.
 _CHANGE, _HARMLESS, _SHARED = 0.8, 0.05, 0.2
+_TREND = 0.3  # over the half size of the largest
 
 
 class Suspects(NamedTuple):
@@ -40,7 +42,10 @@ def suspects(muons: Samples, model: Model, model_error: float) -> Suspects | Non
     assert information is not None
     scores, information = -gradient[columns], information[np.ix_(columns, columns)]
 
-    shared = _SHARED**2 * (1 + np.equal.outer(bodies, bodies))
+    centers = np.array([model.parts[k].center for k in places])
+    reach = max(float(model.parts[k].half_size.max()) for k in places)
+    trends = (centers - centers.mean(axis=0)) / reach
+    shared = _SHARED**2 * (1 + np.equal.outer(bodies, bodies)) + _TREND**2 * trends @ trends.T
     flexibility = np.eye(len(places)) + information @ shared
     precisions = np.linalg.solve(flexibility, information).diagonal().clip(1e-9)
     change = np.linalg.solve(flexibility, scores) / precisions

@@ -26,6 +26,8 @@ from muonsight.screening.comparison import (
     FOR_FIT,
     LOCAL,
     LOG,
+    SPECTRUM_SHAPE,
+    RigAt,
     SHIFT,
     SHIFTS,
     TURN,
@@ -44,8 +46,7 @@ _MOST_GROUPS, _MOST_MATERIALS = 3, 6  # that are each fitted on their own
 _ROUNDS = 2  # of fitting the site, and then the leeway
 _NO_HAZE = (1e-6, 1e-6, 1e-6, 1.0, 1.0)
 _LAG = 6.0  # mm: its unit and its prior
-
-RigsAt = Sequence[Callable[[float], Rig]]  # for each view, by the spectrum
+_SPECTRUM = slice(-4, -1)  # of a point
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Drawing:
             model = leeway.model(point, sites[0])
             pairs = zip(every.views, sites, strict=True)
             sites = [_site_for(view, site, model) for view, site in pairs]
-            rigs_at = list(map(rigs_by_spectrum, sites))
+            rigs_at = list(map(rigs_by_spectrum, sites, (view.blocks for view in every.views)))
             few = Samples(tuple(_thinned(view, every.count // FOR_FIT) for view in every.views))
             few = _with_rigs(few, rigs_at, point).rerouted(model).shifted(TRIANGLE)
             costs = partial(_costs, few, leeway, sites[0], rigs_at)
@@ -73,7 +74,7 @@ class Drawing:
             every, few = (_with_rigs(each, rigs_at, point) for each in (every, few))
             every = every.reposed(few, leeway.model(point, sites[0]))
 
-        density, spectrum = shared_out(sites[0], point[-2])
+        density, spectrum = shared_out(sites[0], point[_SPECTRUM][0])
         model, fitted = leeway.model(point, sites[0]), leeway.table(point, density)
         return _compared(every.rerouted(model), sites, spectrum, fitted, model)
 
@@ -113,7 +114,7 @@ def _site_for(view: Sample, site: Site, model: Model) -> Site:
 class _Leeway:
     """Each object that stands free may be a little moved, and each material a little off.
 
-    A point has six numbers for each of `groups`, one for each of `materials`, then the spectrum's
+    A point has six numbers for each of `groups`, one for each of `materials`, three for the spectrum,
     and the lag.
     """
 
@@ -133,13 +134,13 @@ class _Leeway:
     def prior(self, site: Site) -> Prior:
         main, spectrum = level_widths(site)
         densities = [main, *[DENSITY] * len(self.materials)][: len(self.materials)]
-        prior = harmless([*(SHIFTS + TURNS) * len(self.groups), *densities, spectrum, 1.0])
+        prior = harmless([*(SHIFTS + TURNS) * len(self.groups), *densities, spectrum, *SPECTRUM_SHAPE, 1.0])
         prior.least[-1] = 0
         return prior
 
     def _split(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The moves in mm and rad, and the factors on the densities."""
-        moves, logs = np.split(point[:-2], [6 * len(self.groups)])
+        moves, logs = np.split(point[: _SPECTRUM.start], [6 * len(self.groups)])
         return moves.reshape(-1, 6) * np.repeat([SHIFT, TURN], 3), np.exp(LOG * logs)
 
     def model(self, point: np.ndarray, site: Site) -> Model:
@@ -177,13 +178,13 @@ def _sums(sample: Sample, model: Model) -> np.ndarray:
     return np.concatenate([sample.sums(model, matter, chunk)[0][:, 0] for chunk in sample.chunks()])
 
 
-def _with_rigs(muons: Samples, rigs_at: RigsAt, point: np.ndarray) -> Samples:
+def _with_rigs(muons: Samples, rigs_at: Sequence[RigAt], point: np.ndarray) -> Samples:
     pairs = zip(muons.views, rigs_at, strict=True)
-    return Samples(tuple(replace(view, rig=rig_at(point[-2])) for view, rig_at in pairs))
+    return Samples(tuple(replace(view, rig=rig_at(point[_SPECTRUM])) for view, rig_at in pairs))
 
 
 def _costs(
-    muons: Samples, leeway: _Leeway, site: Site, rigs_at: RigsAt, point: np.ndarray
+    muons: Samples, leeway: _Leeway, site: Site, rigs_at: Sequence[RigAt], point: np.ndarray
 ) -> np.ndarray:
     return _with_rigs(muons, rigs_at, point).costs(leeway.model(point, site))
 

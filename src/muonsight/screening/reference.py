@@ -31,6 +31,7 @@ from muonsight.screening.comparison import (
     LOG,
     SHIFT,
     SHIFTS,
+    SPECTRUM_SHAPE,
     Comparison,
     Scores,
     harmless,
@@ -79,16 +80,16 @@ class Reference:
             data.set_site(number, fit_site(site, *few, fitted.fit.lag, RIG).site)
         data.refine_poses(fitted.roots, fitted.fit.lag)
         showings, site = self._showings(data), data.views[0].site
-        rigs_at = [rigs_by_spectrum(each.site) for each in data.views]
+        rigs_at = [rigs_by_spectrum(each.site, each.view.blocks) for each in data.views]
         some = [each.view.blocks[:: 1 + data.count // FOR_FIT].copy() for each in views]
 
         def costs(point: np.ndarray) -> np.ndarray:
             every = zip(showings, some, rigs_at, strict=True)
             return np.concatenate(
-                [each.muons(point, own, at(point[4])).costs.ravel() for each, own, at in every]
+                [each.muons(point, own, at(point[4:])).costs.ravel() for each, own, at in every]
             )
 
-        prior = harmless([*SHIFTS, *level_widths(site)])
+        prior = harmless([*SHIFTS, *level_widths(site), *SPECTRUM_SHAPE])
         point = most_probable(costs, prior.centres, prior, edges=True)[0]
         shift, (density, spectrum) = point[:3] * SHIFT, shared_out(site, point[4])
         found = {
@@ -100,7 +101,7 @@ class Reference:
             ],
         }
         scores = [
-            each.scores(point, at(point[4])) for each, at in zip(showings, rigs_at, strict=True)
+            each.scores(point, at(point[4:])) for each, at in zip(showings, rigs_at, strict=True)
         ]
         earlier = [replace(own, motion=own.motion.then(Motion(shift=shift))) for own in self.scores]
         return Comparison(scores, earlier, site, spectrum, found)
