@@ -166,7 +166,7 @@ def test_poses_share_one_fit_and_a_wrong_one_is_refined(posed_hits):
     analysis = muonsight.analyze(posed_hits, LEVEL, poses=["0,0,0", "86,0,0,12,0,0", POSES[2]])
     assert_is_the_lead(analysis)
     note = next(note for note in analysis.results["data"]["notes"] if "ask for the pose" in note)
-    pose = np.array(note.split("pose ")[1].split(", and")[0].split(","), float)
+    pose = np.array(note.split("pose ")[1].split(", and that")[0].split(","), float)
     assert pose[:4] == pytest.approx([90, 0, 0, 0], abs=4)
 
 

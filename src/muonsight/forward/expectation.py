@@ -41,17 +41,18 @@ EXPECTATION = np.dtype(
 )
 
 
+Edges = tuple[f32, f32, f32, f32, f32]
+
+
 class Rig(NamedTuple):
     """What the likelihood needs besides the muons. Lengths are from the volume's centre."""
 
     mixture: Mixture
     strength_table: np.ndarray
     surplus: tuple[f32, ...]  # what the site adds to every muon's `BACKGROUND_FIELDS`
-    last_plane: f32
-    low_x: f32
-    low_y: f32
-    high_x: f32
-    high_y: f32
+    # The planes that a muon must cross below: each one's height, lowest x and y, and highest.
+    last_plane: Edges
+    first_plane: Edges
     height: f32  # of the volume
     beyond: f32  # MeV² mm²: the spread at the last plane that a spectrometer's slabs add
     strays: f32  # for each muon
@@ -158,4 +159,4 @@ def electron_node(work: Block, node: int, energy: f32, fading: f32, i: int) -> t
 @inline
 def at_last_plane(matrix: Matrix, rig: Rig, secant: f32) -> f32:
     """The variance of a position there."""
-    return carried(matrix, -rig.last_plane * secant)[2]
+    return carried(matrix, -rig.last_plane[0] * secant)[2]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.forward.acceptance import LEAST_ACCEPTANCE, acceptance
+from muonsight.forward.acceptance import LEAST_ACCEPTANCE, acceptance, margins_of
 from muonsight.forward.expectation import (
     ELECTRON_NODES,
     ELECTRON_OCTAVES,
@@ -40,7 +40,7 @@ from muonsight.physics.scale_mixture import NODES, WEIGHTS
 from muonsight.physics.slowing import slowed, slowed_back
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.runtime.fastmath import exp2, log2
-from muonsight.tracking.curves import LANES, NOWHERE, Block, block_type, incoming_at
+from muonsight.tracking.curves import LANES, NOWHERE, Block, block_type
 
 # A muon's negative log-likelihood, and its slopes in the lag, ln(noise) and each sum. Then sM, the
 # covariance of its scattering at the typical scale that would explain it.
@@ -91,11 +91,11 @@ def _begin(muons: Block, rig: Rig, work: Block) -> None:
 def _aim(muons: Block, rig: Rig, work: Block) -> None:
     """How far within the last plane each muon was aimed, as seen from along its flight."""
     for i in range(LANES):
-        x, y = incoming_at(muons, i, rig.last_plane)
+        west, east, south, north = margins_of(muons, rig, i)
         per_x = f32(1) / math.sqrt(f32(1) + muons.slope_x[i] * muons.slope_x[i])
         per_y = f32(1) / math.sqrt(f32(1) + muons.slope_y[i] * muons.slope_y[i])
-        work.west[i], work.east[i] = (x - rig.low_x) * per_x, (rig.high_x - x) * per_x
-        work.south[i], work.north[i] = (y - rig.low_y) * per_y, (rig.high_y - y) * per_y
+        work.west[i], work.east[i] = west * per_x, east * per_x
+        work.south[i], work.north[i] = south * per_y, north * per_y
         matter = work.m0[i], work.m1[i], work.m2[i]
         work.spread[i] = at_last_plane(matter, rig, work.secant[i]) + rig.beyond
         work.blur[i] = at_last_plane(noise_of(muons, rig, i), rig, work.secant[i])
@@ -195,7 +195,7 @@ def _conclude(muons: Block, rig: Rig, work: Block, out: Block) -> None:
         )
         total = plus(plus(noise, f32(1), seen), work.b[i], matter)
         escape = (f32(0), f32(0), work.widening[i] * per_kept)
-        escape = carried_back(escape, -rig.last_plane * work.secant[i])
+        escape = carried_back(escape, -rig.last_plane[0] * work.secant[i])
         out.zeroth[i] = escape[0] + share * total[2]
         out.first[i] = escape[1] - f32(2) * share * total[1]
         out.second[i] = escape[2] + share * total[0]

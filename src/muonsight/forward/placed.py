@@ -15,7 +15,7 @@ from muonsight.rig.run import Run
 
 POSE_ERRORS = np.repeat([6.0, math.radians(3)], 3)  # mm and rad: the prior on a pose that is given
 _UNITS, _FARTHEST = 4 * POSE_ERRORS, np.ones(6)
-CLEAR_GAIN = 8.0  # nats: with less, the muons do not object to that pose
+CLEAR_GAIN = 10.0  # nats: with less, the muons do not object to that pose
 
 
 @dataclass(frozen=True)

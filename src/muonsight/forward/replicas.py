@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
+from muonsight.forward.acceptance import margins_of
 from muonsight.forward.expectation import (
     ELECTRON_NODES,
     ELECTRON_OCTAVES,
@@ -23,7 +24,7 @@ from muonsight.physics.scale_mixture import NODES, WEIGHTS
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.runtime.fastmath import exp2
 from muonsight.simulation import streams
-from muonsight.tracking.curves import LANES, Block, incoming_at
+from muonsight.tracking.curves import LANES, Block
 from muonsight.tracking.deflection import on_the_level
 
 _TRIES = 12  # for a muon to stay within the last plane. If it never does, it goes straight
@@ -70,12 +71,10 @@ def _scatter(muons: Block, rig: Rig, work: Block, i: int, dice: _Dice, out: Bloc
     kink_x, kink_y = on_the_level(slope_x, slope_y, angle_u * secant, angle_v * secant)
     gap_x, gap_y = on_the_level(slope_x, slope_y, offset_u, offset_v)
     out.kink_x[i], out.kink_y[i], out.gap_x[i], out.gap_y[i] = kink_x, kink_y, gap_x, gap_y
-    x, y = incoming_at(muons, i, rig.last_plane)
-    x, y = x + gap_x - kink_x * rig.last_plane, y + gap_y - kink_y * rig.last_plane
+    x, y = gap_x - kink_x * rig.last_plane[0], gap_y - kink_y * rig.last_plane[0]
     # A muon that was aimed outside came in through the planes' errors, or a spectrometer.
-    aim_x, aim_y = incoming_at(muons, i, rig.last_plane)
-    within_x = min(rig.low_x, aim_x) <= x <= max(rig.high_x, aim_x)
-    return bool(within_x and min(rig.low_y, aim_y) <= y <= max(rig.high_y, aim_y))
+    west, east, south, north = margins_of(muons, rig, i)
+    return bool(-max(west, 0) <= x <= max(east, 0) and -max(south, 0) <= y <= max(north, 0))
 
 
 @kernel

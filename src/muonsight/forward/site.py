@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from muonsight.forward.expectation import Rig
+from muonsight.forward.expectation import Edges, Rig
 from muonsight.forward.known import BACKGROUND_FIELDS, set_background
 from muonsight.forward.likelihood import MODEL_ERROR
 from muonsight.forward.mixture import FEWEST_STRAYS
@@ -21,6 +21,7 @@ from muonsight.physics.typical_matter import power_and_loss
 from muonsight.rig.run import Run
 from muonsight.scene.files import with_detector, with_source
 from muonsight.scene.model import Scene
+from muonsight.scene.plane import Plane
 from muonsight.scene.solids import Solid
 from muonsight.tracking.curves import block_type
 from muonsight.tracking.kinks import CLASSES, kink_edges, kink_gauge, kinks_tell
@@ -108,11 +109,11 @@ class Site:
     @cached_property
     def rig(self) -> Rig:
         scene, (volume, detector) = self.stated, (self.stated.region, self.stated.detector)
-        corners = scene.last_plane.corners[::2]
-        last = corners[0, 2]
+        last = scene.last_plane.center[2]
+        # Of planes that are all alike, a straight track that meets the last meets the others.
+        first = detector.layout[scene.sides[OUT][0]] if detector.plane else scene.last_plane
+        edges = [_edges(plane, volume.center) for plane in (scene.last_plane, first)]
         numbers = (
-            last - volume.center[2],
-            *(corners[:, :2] - volume.center[:2]).ravel(),
             volume.size[2],
             sum(_spread(slab, last) for slab in scene.slabs(OUT)),
             self.strays,
@@ -122,7 +123,11 @@ class Site:
         )
         surplus = self.backgrounds(self.planes, *self.sheets) - self.backgrounds(detector.lengths)
         return Rig(
-            self._mixture(), strength_table(), tuple(surplus), *np.array(numbers, np.float32)
+            self._mixture(),
+            strength_table(),
+            tuple(surplus),
+            *edges,
+            *np.array(numbers, np.float32),
         )
 
     def _mixture(self) -> Mixture:
@@ -142,6 +147,11 @@ def _mixtures(scene: Scene) -> Callable[..., Mixture]:
         return Scales(scene.source.spectrum(), (_lost(scene, IN), _lost(scene, OUT)))
 
     return lru_cache(8)(lambda gauge: scales().mixture(gauge))
+
+
+def _edges(plane: Plane, origin: tuple[float, ...]) -> Edges:
+    low, high = (plane.corners[::2] - origin).astype(np.float32)
+    return low[2], low[0], low[1], high[0], high[1]
 
 
 def _lost(scene: Scene, side: int) -> float:

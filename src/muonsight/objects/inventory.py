@@ -63,6 +63,8 @@ def take_inventory(
     poses = scan.poses if scan else []
     # Sheets are fitted with the solids.
     views = [each.at(replace(each.site, roof=0.0, floor=0.0)) for each in fitted.views]
+    if scan:  # solids refine the poses far better than the image has
+        views = [replace(a, motion=run.motion) for a, run in zip(views, scan.runs, strict=True)]
     whole, scene, volume, site = scene, turning(scene, poses), scene.region, views[0].site
     declared = {
         place: repr(solid.name) if solid.name else f"the {solid.shape} of {solid.material}"

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from muonsight.geometry.poses import Motion
 from muonsight.hits.layouts.layout import Layout
 from muonsight.hits.reading import HitsLike, input_files, label_of
@@ -147,8 +149,14 @@ class Views:
         for run, motion in fitted.values():
             if motion is not run.motion:
                 pose = motion.inverse.then(run.motion).then(self.poses[run.pose])
-                numbers = ",".join(f"{value:g}" for value in numbers_of(pose))
-                note = f"The muons of {run.label} ask for the pose {numbers}, and that is used."
+                change = self.poses[run.pose].inverse.then(pose)
+                cosine = np.clip((np.trace(change.turn) - 1) / 2, -1, 1)
+                note = (
+                    f"The muons of {run.label} ask for the pose "
+                    f"{','.join(f'{value:g}' for value in numbers_of(pose))}, and that is used. It "
+                    f"is {np.degrees(np.arccos(cosine)):.1f}° and {np.linalg.norm(change.shift):.1f} "
+                    "mm from the one given."
+                )
                 self._remarks.notes.append(note)
                 log.info(note)
 

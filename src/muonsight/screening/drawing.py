@@ -1,13 +1,12 @@
 """The scene's known objects, as what a scan should show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from muonsight.forward.expectation import Rig
 from muonsight.forward.placed import PlacedView
 from muonsight.forward.scoring import Prior, most_probable
 from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE
@@ -26,13 +25,13 @@ from muonsight.screening.comparison import (
     FOR_FIT,
     LOCAL,
     LOG,
-    SPECTRUM_SHAPE,
-    RigAt,
     SHIFT,
     SHIFTS,
+    SPECTRUM_SHAPE,
     TURN,
     TURNS,
     Comparison,
+    RigAt,
     Scores,
     harmless,
     level_widths,
@@ -134,7 +133,9 @@ class _Leeway:
     def prior(self, site: Site) -> Prior:
         main, spectrum = level_widths(site)
         densities = [main, *[DENSITY] * len(self.materials)][: len(self.materials)]
-        prior = harmless([*(SHIFTS + TURNS) * len(self.groups), *densities, spectrum, *SPECTRUM_SHAPE, 1.0])
+        prior = harmless(
+            [*(SHIFTS + TURNS) * len(self.groups), *densities, spectrum, *SPECTRUM_SHAPE, 1.0]
+        )
         prior.least[-1] = 0
         return prior
 

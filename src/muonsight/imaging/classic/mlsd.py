@@ -36,9 +36,8 @@ _ENDLESS = f32(1e7)  # mm: the paper's planes lose no muon
 def mlsd(run: Run, settings: Settings) -> Reconstruction:
     view, volume = view_of(run, Site.of(run.scene, run.momentum).rig), run.scene.region
     mixture = single_gaussian(view.rig.mixture, LARGEST_CHI2)
-    rig = view.rig._replace(
-        mixture=mixture, low_x=-_ENDLESS, low_y=-_ENDLESS, high_x=_ENDLESS, high_y=_ENDLESS
-    )
+    endless = view.rig.last_plane[0], -_ENDLESS, -_ENDLESS, _ENDLESS, _ENDLESS
+    rig = view.rig._replace(mixture=mixture, last_plane=endless, first_plane=endless)
     view = replace(view, rig=rig)
     voxels, lattice = lattice_for(volume), lattice_for(volume, 1, rim_to_planes(run.scene))
 

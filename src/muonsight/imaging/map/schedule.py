@@ -174,7 +174,8 @@ def fit_image(data: JointTerm, known: np.ndarray | None, base: np.ndarray | None
         report_progress("Fitting", done, len(_STAGES) + 1)
         course.refit_sites(fit)
         course.settle(fit, kept, *stage)
-        data.refine_poses(course.seen(fit), fit.lag.mm)
+        if done:  # until its faces have formed, an image would lead the poses astray
+            data.refine_poses(course.seen(fit), fit.lag.mm)
     if is_held.any():
         fit = course.choose_stiffness(fit, kept, blocks[is_held])
     converged = course.settle(fit, blocks, *_LAST_STAGE)
