@@ -119,6 +119,43 @@ def test_a_misplaced_plane_is_named():
         Views(hits, scene)
 
 
+def test_planes_all_round_are_aligned():
+    scene, random = all_round(), np.random.default_rng(1)
+    errors = {
+        "shifts": random.normal(0, 1, (12, 3)).tolist(),
+        "rotations": random.normal(0, 3, 12).tolist(),
+    }
+    hits = muonsight.simulate(all_round(**errors), muons=20_000).drop("p")
+    true, found = (Views(hits, each) for each in (all_round(**errors), scene))
+    assert "misaligned" in " ".join(found.notes) and "misaligned" not in " ".join(true.notes)
+    for views in (found, Views(hits, muonsight.align(hits, scene).scene)):
+        for run, ideal in zip(views.runs, true.runs, strict=True):
+            kinks = [np.median(deflections(each.tracks(), 30).squares[0]) for each in (run, ideal)]
+            assert kinks[0] < 1.15 * kinks[1]
+
+
+def test_inspect_finds_planes_in_space():
+    scene = tilted((20, 60, 0))
+    found = muonsight.inspect(muonsight.simulate(scene, muons=6000)).scene
+    for plane, true in zip(
+        found.detector.layout, muonsight.load_scene(scene).detector.layout, strict=True
+    ):
+        assert abs(plane.axes[2] @ true.axes[2]) > 1 - 1e-6
+        assert abs(true.own(plane.corners.T)).max(axis=1) == pytest.approx(
+            [*np.divide(true.size, 2), 0], abs=30
+        )
+
+
+def test_a_turned_rig_plans_like_the_same_rig_given_as_level():
+    block = LEAD | {"name": "block"}
+    plans = [
+        muonsight.plan(tilted(turn, [block]), "block", candidates="Fe", muons=20_000).times
+        for turn in ((0, 0, 0), (0, 0, 180))
+    ]
+    level, turned = (each.filter(question="told from Fe")["hours"].item() for each in plans)
+    assert turned == pytest.approx(level, rel=0.4)
+
+
 @pytest.fixture(scope="module")
 def all_round_hits():
     return muonsight.simulate(all_round([LEAD]), hours=0.5).drop("p")

@@ -73,8 +73,9 @@ def _scatter(muons: Block, rig: Rig, work: Block, i: int, dice: _Dice, out: Bloc
     out.kink_x[i], out.kink_y[i], out.gap_x[i], out.gap_y[i] = kink_x, kink_y, gap_x, gap_y
     x, y = gap_x - kink_x * rig.last_plane[0], gap_y - kink_y * rig.last_plane[0]
     # A muon that was aimed outside came in through the planes' errors, or a spectrometer.
-    west, east, south, north = margins_of(muons, rig, i)
-    return bool(-max(west, 0) <= x <= max(east, 0) and -max(south, 0) <= y <= max(north, 0))
+    (west, east, south, north), none = margins_of(muons, rig, i), f32(0)
+    within_x = min(-west, none) <= x <= max(east, none)
+    return bool(within_x and min(-south, none) <= y <= max(north, none))
 
 
 @kernel

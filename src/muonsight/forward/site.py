@@ -112,7 +112,7 @@ class Site:
         last = scene.last_plane.center[2]
         # Of planes that are all alike, a straight track that meets the last meets the others.
         first = detector.layout[scene.sides[OUT][0]] if detector.plane else scene.last_plane
-        edges = [_edges(plane, volume.center) for plane in (scene.last_plane, first)]
+        edges = _edges(scene.last_plane, volume.center), _edges(first, volume.center)
         numbers = (
             volume.size[2],
             sum(_spread(slab, last) for slab in scene.slabs(OUT)),

@@ -1,26 +1,20 @@
 """The verdict of all a scan's views on one image, which lies on the lattice of the first."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 from scipy.sparse import csr_array
 
 from muonsight.forward import voxels
 from muonsight.forward.bends import bend
 from muonsight.forward.lattice import Lattice, lattice_for, rim_to_planes
-from muonsight.forward.likelihood import judge
-from muonsight.forward.placed import PlacedView, corrections
+from muonsight.forward.placed import PlacedView
 from muonsight.forward.site import Site
 from muonsight.geometry.poses import Motion
 from muonsight.imaging.cluster_term import data_term
 from muonsight.imaging.data_term import DataTerm, Gradient, Term
-from muonsight.imaging.resampling import cell_means, interpolated, signed_root
+from muonsight.imaging.resampling import cell_means, signed_root
 from muonsight.runtime.threads import Team
-
-_FOR_POSE = 40_000  # muons of a view
-_SOFTENING = 0.6  # cells: a sharp image would hold a pose to whole cells
 
 
 class JointTerm(Term):
@@ -114,24 +108,3 @@ class JointTerm(Term):
 
     def set_site(self, number: int, site: Site) -> None:
         self.views[number] = self.views[number].at(site)
-
-    def refine_poses(self, roots: np.ndarray, lag: float) -> None:
-        if not any(each.pose for each in self.views):
-            return
-        soft = gaussian_filter(roots, _SOFTENING, mode="nearest")
-        few = {
-            id(each): (each.view.spread(_FOR_POSE), lattice)
-            for each, lattice in zip(self.views, self.lattices, strict=True)
-        }
-
-        def costs(placed: PlacedView, motion: Motion) -> np.ndarray:
-            blocks, lattice = few[id(placed)]
-            own = interpolated(soft, lattice, self.lattice, motion.then(self._into))
-            sums = voxels.forward(blocks, every := np.arange(len(blocks)), lattice, own)
-            return judge(blocks, every, placed.view.rig, lag, sums)["cost"].ravel()
-
-        found = corrections(self.views, costs)
-        for number, each in enumerate(self.views):
-            if each.pose in found:
-                self.views[number] = replace(each, motion=each.motion.then(found[each.pose]))
-                self._means[number] = self._means_for(number)

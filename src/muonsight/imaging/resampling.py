@@ -60,9 +60,3 @@ def cell_means(own: Lattice, source: Lattice, motion: Motion) -> sparse.csr_arra
 
 def signed_root(density: np.ndarray) -> np.ndarray:
     return np.copysign(np.sqrt(abs(density)), density)
-
-
-def interpolated(roots: np.ndarray, own: Lattice, source: Lattice, motion: Motion) -> np.ndarray:
-    """Like `cell_means` on √λ, but smooth in the motion."""
-    places = _places(own, source, motion, (0.5, 0.5, 0.5)) - 0.5
-    return ndimage.map_coordinates(roots, places, order=1, mode="nearest")

@@ -63,8 +63,6 @@ def take_inventory(
     poses = scan.poses if scan else []
     # Sheets are fitted with the solids.
     views = [each.at(replace(each.site, roof=0.0, floor=0.0)) for each in fitted.views]
-    if scan:  # solids refine the poses far better than the image has
-        views = [replace(a, motion=run.motion) for a, run in zip(views, scan.runs, strict=True)]
     whole, scene, volume, site = scene, turning(scene, poses), scene.region, views[0].site
     declared = {
         place: repr(solid.name) if solid.name else f"the {solid.shape} of {solid.material}"
@@ -114,6 +112,7 @@ def take_inventory(
         pairs = zip(scan.runs, motions, strict=True)
         looks = [(run, _as_seen(whole, run.scene, motion)) for run, motion in pairs]
         findings = with_stops(measures, findings, looks, site)
+        whole = with_solids(whole, findings.solids)  # their materials now follow their Z
     return Inventory(
         findings,
         whole,

@@ -1,18 +1,21 @@
 """A rig's hit maps and angles."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from muonsight.rig.performance import KINK_EDGES, ZENITH_EDGES
-from muonsight.scene.detector import Detector
 
 _PANEL = 3.4  # inches
 
 
 def draw_rig(
-    detector: Detector, maps: np.ndarray, angles: tuple[np.ndarray, np.ndarray] | None
+    titles: Sequence[str],
+    limits: Sequence[np.ndarray],
+    maps: np.ndarray,
+    angles: tuple[np.ndarray, np.ndarray] | None,
 ) -> Figure:
     """One map a plane and, if the planes' heights are known, the zenith angles and the kinks."""
     panels = len(maps) + (2 if angles else 0)
@@ -21,12 +24,8 @@ def draw_rig(
     figure = Figure((columns * _PANEL * 1.15, rows * _PANEL), dpi=90, layout="constrained")
     for plane, counts in enumerate(maps):
         axes = figure.add_subplot(rows, columns, plane + 1, xlabel="x (mm)", ylabel="y (mm)")
-        shown = axes.imshow(
-            counts.T, origin="lower", extent=tuple(detector.limits.T.ravel()), vmin=0
-        )
-        axes.set_title(
-            f"plane {plane}" + (f", z = {detector.planes[plane]:g} mm" if angles else "")
-        )
+        shown = axes.imshow(counts.T, origin="lower", extent=tuple(limits[plane].T.ravel()), vmin=0)
+        axes.set_title(titles[plane])
         figure.colorbar(shown, label="hits", shrink=0.8)
     if angles:
         zeniths, kinks = angles

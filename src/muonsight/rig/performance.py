@@ -1,5 +1,6 @@
 """How well a rig works: its planes' efficiencies, where its hits fall, and its rate."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -65,10 +66,12 @@ def triggers_above(raw: Hits, scene: Scene) -> bool:
     return bool(unseen.sum() > _UNSEEN * len(unseen))
 
 
-def hit_maps(batches: Iterable[Hits], detector: Detector) -> np.ndarray:
-    """Counts as (plane, x, y), over `detector.limits`."""
-    low, high = detector.limits[..., None]
-    maps = np.zeros((len(detector.planes), MAP_BINS**2), int)
+def hit_maps(batches: Iterable[Hits], limits: np.ndarray) -> np.ndarray:
+    """Counts as (plane, x, y), between the lowest and the highest x and y."""
+    (low, high), maps = (
+        limits[..., None],
+        defaultdict[int, np.ndarray](lambda: np.zeros(MAP_BINS**2, int)),
+    )
     for hits in batches:
         for plane, points in enumerate(hits.positions):
             if hits.crowd:
@@ -76,16 +79,18 @@ def hit_maps(batches: Iterable[Hits], detector: Detector) -> np.ndarray:
             cells = (points - low) * (MAP_BINS / (high - low))
             x, y = cells[:, ((cells >= 0) & (cells < MAP_BINS)).all(axis=0)].astype(int)
             maps[plane] += np.bincount(x * MAP_BINS + y, minlength=MAP_BINS**2)
-    return maps.reshape(-1, MAP_BINS, MAP_BINS)
+    return np.reshape([*maps.values()], (-1, MAP_BINS, MAP_BINS))
 
 
-def angle_counts(tracks: Tracks) -> np.ndarray:
+def angle_counts(tracks: Tracks, up: np.ndarray) -> np.ndarray:
     """Histograms of the incoming zenith angle and then of the kink, end to end."""
     slopes = tracks.lines[:, :, SLOPE].astype(float)
     ways = np.concatenate([slopes, np.ones((2, 1, len(tracks)))], axis=1)
     sine = np.linalg.norm(np.cross(ways[IN], ways[OUT], axis=0), axis=0)
     kinks = 1e3 * np.arctan2(sine, (ways[IN] * ways[OUT]).sum(axis=0))
-    zeniths = np.degrees(np.arctan(np.hypot(*slopes[IN])))
+    zeniths = np.degrees(
+        np.arccos((abs(up[2] - up[:2] @ slopes[IN]) / np.linalg.norm(ways[IN], axis=0)).clip(max=1))
+    )
     return np.r_[
         np.histogram(zeniths, ZENITH_EDGES)[0],
         np.histogram(kinks.clip(*KINK_EDGES[[0, -1]]), KINK_EDGES)[0],

@@ -1,5 +1,6 @@
 """A scan on any rig, in one pose or several, as runs of level rigs."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -143,22 +144,26 @@ class Views:
             total.add(run.tally)
         return total
 
-    def note_poses(self, motions: Sequence[Motion]) -> None:
-        """Say which poses a fit has refined, from the motion that it gave each run."""
-        fitted = {run.pose: (run, each) for run, each in zip(self.runs, motions, strict=True)}
-        for run, motion in fitted.values():
-            if motion is not run.motion:
-                pose = motion.inverse.then(run.motion).then(self.poses[run.pose])
-                change = self.poses[run.pose].inverse.then(pose)
-                cosine = np.clip((np.trace(change.turn) - 1) / 2, -1, 1)
-                note = (
-                    f"The muons of {run.label} ask for the pose "
-                    f"{','.join(f'{value:g}' for value in numbers_of(pose))}, and that is used. It "
-                    f"is {np.degrees(np.arccos(cosine)):.1f}° and {np.linalg.norm(change.shift):.1f} "
-                    "mm from the one given."
-                )
-                self._remarks.notes.append(note)
-                log.info(note)
+    def correct_poses(self, motions: Sequence[Motion]) -> bool:
+        """Give the runs the motions that a fit found, and say so. Returns whether any is new."""
+        pairs = [
+            pair for pair in zip(self.runs, motions, strict=True) if pair[0].motion is not pair[1]
+        ]
+        for run, motion in {run.pose: (run, motion) for run, motion in pairs}.values():
+            given = self.poses[run.pose]
+            pose = motion.inverse.then(run.motion).then(given)
+            angle = math.acos(min((np.trace(given.turn.T @ pose.turn) - 1) / 2, 1))
+            note = (
+                f"The muons of {run.label} ask for the pose "
+                f"{','.join(f'{value:g}' for value in numbers_of(pose))}, and that is used. It is "
+                f"{math.degrees(angle):.1f}° and {math.dist(given.shift, pose.shift):.1f} mm from "
+                "the one given."
+            )
+            self._remarks.notes.append(note)
+            log.info(note)
+        for run, motion in pairs:
+            run.motion = motion
+        return bool(pairs)
 
     def tell_tally(self) -> None:
         if (tally := self.tally) != self._told:

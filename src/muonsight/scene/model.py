@@ -21,7 +21,6 @@ MAX_OBJECTS = 2000
 MAX_PROBES = 256
 _COVERING = 0.5  # the share of a plane that a slab between two planes must cover
 _SPOILING = 0.3  # radiation lengths, beyond which a hit adds nothing to a track
-_DEFAULT_VOXELS = 150_000  # at most, where a scene gives no volume
 
 
 class Scene(Table):
@@ -159,11 +158,7 @@ class Scene(Table):
             return self.volume
         top, bottom = self.gap
         size = np.array([*self.detector.size, top - bottom])
-        round_numbers = np.outer(10.0 ** np.arange(-3, 6), [1, 2, 5]).ravel()
-        smallest = max(np.cbrt(size.prod() / _DEFAULT_VOXELS), size.max() / 500)
-        voxel = float(min(round_numbers[round_numbers >= smallest][0], size.min()))
-        center = (*self.detector.center, (top + bottom) / 2)
-        return Volume(center=center, size=tuple(size // voxel * voxel), voxel=voxel)
+        return Volume.within((*self.detector.center, (top + bottom) / 2), size)
 
     @property
     def known_objects(self) -> list[Solid]:

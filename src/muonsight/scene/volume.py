@@ -10,6 +10,7 @@ from muonsight.scene.fields import Extent, Length, Point, Table
 
 MAX_VOXELS = 20_000_000
 MAX_VOXELS_PER_AXIS = 2000
+_DEFAULT_VOXELS = 150_000  # at most, where a scene gives no volume
 
 
 class Volume(Table):
@@ -28,6 +29,14 @@ class Volume(Table):
                 f"{MAX_VOXELS:,} in all and {MAX_VOXELS_PER_AXIS:,} a side. Use a larger `voxel`."
             )
         return self
+
+    @classmethod
+    def within(cls, center: Point, size: np.ndarray) -> Self:
+        """Of whole voxels, whose edge is a round number."""
+        round_numbers = np.outer(10.0 ** np.arange(-3, 6), [1, 2, 5]).ravel()
+        smallest = max(np.cbrt(size.prod() / _DEFAULT_VOXELS), size.max() / 500)
+        voxel = float(min(round_numbers[round_numbers >= smallest][0], size.min()))
+        return cls(center=center, size=tuple(size // voxel * voxel), voxel=voxel)
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -15,7 +15,7 @@ from muonsight.objects.coordinates import DENSITY, Coordinates
 from muonsight.objects.parts import Model
 from muonsight.objects.samples import Samples
 
-_MOST_OBJECTS = 256  # those with the most matter
+MOST_OBJECTS = 256  # those with the most matter
 # As shares of an object's density: the width of the prior on a change, and on a harmless one.
 _CHANGE, _HARMLESS, _SHARED = 0.8, 0.05, 0.2
 _TREND = 0.3  # over the half size of the largest
@@ -31,7 +31,7 @@ def suspects(muons: Samples, model: Model, model_error: float) -> Suspects | Non
     """`model_error` is that of a path's scattering, as far as it differs from place to place."""
     solid = [k for k, part in enumerate(model.parts) if part.known and not part.known.is_gas]
     solid.sort(key=lambda k: -model.parts[k].volume * model.parts[k].density)
-    places = np.sort(np.array(solid[:_MOST_OBJECTS], int))
+    places = np.sort(np.array(solid[:MOST_OBJECTS], int))
     if len(places) < 2:  # one alone cannot be told from the spectrum
         return None
     bodies = np.array([model.parts[k].body for k in places])

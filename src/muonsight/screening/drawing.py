@@ -113,11 +113,12 @@ def _site_for(view: Sample, site: Site, model: Model) -> Site:
 class _Leeway:
     """Each object that stands free may be a little moved, and each material a little off.
 
-    A point has six numbers for each of `groups`, one for each of `materials`, three for the spectrum,
-    and the lag.
+    A point has six numbers for each of `groups`, one for each of `materials`, three for the
+    spectrum, and the lag.
     """
 
     names: list[str]
+    matters: list[str]
     parts: tuple[Part, ...]
     groups: list[list[int]]
     materials: list[list[int]]
@@ -128,7 +129,8 @@ class _Leeway:
             [solid.name or solid.material for solid in scene.known_objects],
             known_parts(scene),
         )
-        return cls(names, parts, _groups(parts), _materials(parts))
+        matters = [solid.material for solid in scene.known_objects]
+        return cls(names, matters, parts, _groups(parts), _materials(parts))
 
     def prior(self, site: Site) -> Prior:
         main, spectrum = level_widths(site)
@@ -163,7 +165,11 @@ class _Leeway:
                 for group, move in zip(self.groups, moves.tolist(), strict=True)
             ],
             "densities": [
-                {"of": self.names[group[0]], "factor": round(factor * density, 3)}
+                {
+                    "of": self.names[group[0]],
+                    "material": self.matters[group[0]],
+                    "factor": round(factor * density, 3),
+                }
                 for group, factor in zip(self.materials, factors.tolist(), strict=True)
             ],
         }

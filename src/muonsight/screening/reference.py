@@ -78,7 +78,6 @@ class Reference:
             site = replace(each.site, **{k: getattr(twin.site, k) for k in ("planes", *SHEETS)})
             few = data.some_muons(number, fitted.roots, SITE_MUONS)
             data.set_site(number, fit_site(site, *few, fitted.fit.lag, RIG).site)
-        data.refine_poses(fitted.roots, fitted.fit.lag)
         showings, site = self._showings(data), data.views[0].site
         rigs_at = [rigs_by_spectrum(each.site, each.view.blocks) for each in data.views]
         some = [each.view.blocks[:: 1 + data.count // FOR_FIT].copy() for each in views]

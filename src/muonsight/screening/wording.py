@@ -4,6 +4,10 @@ from muonsight.runtime.feedback import duration
 from muonsight.screening.verdicts import ALARM, CLEAR, Decision, Finding
 
 
+def _roughly(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,g}"
+
+
 def headline(decision: Decision) -> str:
     if decision.verdict == ALARM:
         chance = "under 1e-06" if decision.p_value < 1e-6 else f"{decision.p_value:.2g}"
@@ -12,9 +16,7 @@ def headline(decision: Decision) -> str:
         return "CLEAR."
     assert decision.longer
     total = f", about {duration(decision.hours * decision.longer)} in all" if decision.hours else ""
-    return (
-        f"INCONCLUSIVE. It needs a scan {float(f'{decision.longer:.2g}'):,g} times as long{total}."
-    )
+    return f"INCONCLUSIVE. It needs a scan {_roughly(decision.longer)} times as long{total}."
 
 
 def finding_in_words(finding: Finding) -> str:
@@ -23,7 +25,7 @@ def finding_in_words(finding: Finding) -> str:
     rivals = f" It could as well be in {' or '.join(finding.rivals)}." * bool(finding.rivals)
     weak = f" That alone could be chance (p = {finding.p_value:.2g})." * (finding.p_value > 0.01)
     return (
-        f"About {finding.mass:.2g} kg {finding.kind} matter at ({place}){within}, over about "
+        f"About {_roughly(finding.mass)} kg {finding.kind} matter at ({place}){within}, over about "
         f"{finding.size:.0f} mm.{rivals}{weak}"
     )
 
@@ -44,7 +46,7 @@ def remarks(decision: Decision) -> list[str]:
         for move in fitted.get("moves", ())
     ]
     allowed += [
-        f"the density of {each['of']} {each['factor'] - 1:+.1%}"
+        f"the density of {each.get('material', each['of'])} {each['factor'] - 1:+.1%}"
         for each in fitted.get("densities", ())
     ]
     if "momentum_scale" in fitted:

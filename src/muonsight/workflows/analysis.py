@@ -12,7 +12,7 @@ from muonsight import __version__
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.dataset import as_dataset
 from muonsight.imaging.exports import least_bytes
-from muonsight.imaging.map.method import fit_map, map_image
+from muonsight.imaging.map.method import fit_map, map_image, map_method
 from muonsight.imaging.result import Settings
 from muonsight.objects.inventory import take_inventory
 from muonsight.objects.naming import COMMON_MATERIALS
@@ -83,7 +83,8 @@ def analyze(
     found = map_image(scan, fitted)
     spectrum = scale_error(scan.scene, scan.momentum, scene.detector.momentum_edges)
     inventory = take_inventory(fitted, scan.scene, names, spectrum, scan)
-    scan.note_poses(inventory.motions)
+    if scan.correct_poses(inventory.motions):
+        found = map_method(scan, Settings())
     image = as_dataset(found, scan, "map")
     request = Request(input_files(hits), scene.path, names, empty_runs, poses or (), hours, output)
     results = {

@@ -78,9 +78,13 @@ def image(
     with connected(client) as cluster:
         scan = Views(hits, scene, poses, cluster=cluster)
         check_grid_fits(scene, method)
-        found = (
-            reconstruct(scan, settings) if method == "map" else pooled(reconstruct, scan, settings)
-        )
+        if method == "map":
+            from muonsight.objects.reposing import refine_poses
+
+            refine_poses(scan)
+            found = reconstruct(scan, settings)
+        else:
+            found = pooled(reconstruct, scan, settings)
         scan.tell_tally()
         result = as_dataset(found, scan, method)
     if file:

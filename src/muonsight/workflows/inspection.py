@@ -1,22 +1,19 @@
 """`inspect`: a first look at a run, and a scene to start from."""
 
-import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from muonsight.hits.layouts.starting_scene import StartingScene, starting_scene, with_strips
 from muonsight.hits.reading import HitsLike, examined, input_files, label_of, read_hits
-from muonsight.hits.table import Tally
-from muonsight.physics.constants import SECONDS_PER_HOUR
-from muonsight.report.text_tables import aligned_text
 from muonsight.rig import performance
 from muonsight.rig.exposure import check_hours, clocked
-from muonsight.rig.performance import KINK_EDGES, ZENITH_EDGES
+from muonsight.rig.performance import ZENITH_EDGES
 from muonsight.rig.resolution import estimate_resolution
 from muonsight.rig.run import Run
 from muonsight.rig.samples import PARALLEL, first_hits, take_sample
@@ -25,90 +22,10 @@ from muonsight.runtime.errors import InputError
 from muonsight.runtime.outputs import Outputs, PathLike
 from muonsight.scene.files import SceneLike, checked, save_settings, settings_of, with_detector
 from muonsight.scene.model import Scene
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from muonsight.workflows.inspection_in_space import measure_in_space
+from muonsight.workflows.inspection_results import Inspection
 
 _ROWS_FOR_STRIPS = 20_000
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """What a run shows of its rig. Print it for the summary."""
-
-    scene: Scene  # without `has_heights`, its planes have the right proportions only
-    has_heights: bool
-    notes: list[str]
-    remarks: list[str]  # what was assumed, for the user to check
-    tally: Tally
-    hours: float | None
-    maps: np.ndarray  # hits as (plane, x, y), over `scene.detector.limits`
-    efficiency: np.ndarray  # (value or error, plane)
-    resolution: np.ndarray  # (x or y, plane), in mm; NaN where it cannot be told
-    zeniths: np.ndarray  # muons between ZENITH_EDGES
-    kinks: np.ndarray  # muons between KINK_EDGES
-    files: tuple[Path, ...] = ()  # the scene and the picture, if they were written
-
-    def figure(self) -> "Figure":
-        from muonsight.report.rig import draw_rig
-
-        angles = (self.zeniths, self.kinks) if self.has_heights else None
-        return draw_rig(self.scene.detector, self.maps, angles)
-
-    def __str__(self) -> str:
-        width, length = self.scene.detector.size
-        lines = [*self.notes, str(self.tally), "", self._planes(), ""]
-        if self.scene.detector.pitch:
-            pitches = " × ".join(dict.fromkeys(f"{p:g}" for p in self.scene.detector.pitches))
-            lines.append(f"The hits are on strips of {pitches} mm, whose width is part of σ.")
-        if self.scene.detector.gives_directions:
-            lines.append("With two planes in all, tracks show no efficiency.")
-        elif np.nanmin(self.efficiency[0], initial=1) == 1 and not self.tally.one_sided:
-            lines.append("No hit is missing; the file may hold only complete events.")
-        if min(map(len, self.scene.sides)) == 2:
-            lines.append(
-                "With two planes on a side, tracks show only the planes' common resolution."
-            )
-        lines.append(f"The planes measure {width:g} × {length:g} mm.")
-        if self.has_heights:
-            zenith = _quantiles(self.zeniths, ZENITH_EDGES)
-            kink = _quantiles(self.kinks, KINK_EDGES)
-            lines.append(f"Zenith angle: half below {zenith[0]:.1f}°, 95% below {zenith[1]:.1f}°.")
-            lines.append(f"Kink: half below {kink[0]:.3g} mrad, 95% below {kink[1]:.3g} mrad.")
-        return "\n".join([*lines, self._rate(), *(f"To check: {text}" for text in self.remarks)])
-
-    def _planes(self) -> str:
-        def cell(value: float, form: str) -> str:
-            return "?" if math.isnan(value) else format(value, form)
-
-        rows = [["plane", "side", "z (mm)", "hits", "hits/s", "efficiency", "σx (mm)", "σy (mm)"]]
-        for plane, height in enumerate(self.scene.detector.planes):
-            hits, (share, error) = self.maps[plane].sum(), self.efficiency[:, plane]
-            rows.append(
-                [
-                    str(plane),
-                    "above" if plane in self.scene.sides[0] else "below",
-                    cell(height if self.has_heights else math.nan, "g"),
-                    f"{hits:,}",
-                    cell(hits / SECONDS_PER_HOUR / (self.hours or math.nan), ".3g"),
-                    f"{cell(share, '.1%')} ± {cell(error, '.1%')}",
-                    *(cell(sigma, ".3g") for sigma in self.resolution[:, plane]),
-                ]
-            )
-        return aligned_text(rows)
-
-    def _rate(self) -> str:
-        expected = performance.sea_level_rate(self.scene.detector)
-        rate = "Rate: the file does not say how long the run took; give --hours."
-        if self.hours:
-            measured = self.tally.whole / self.hours / SECONDS_PER_HOUR
-            rate = f"Rate: {measured:.3g} tracks/s over {self.hours:.4g} hours."
-        if self.has_heights and expected:
-            rate += (
-                f" At sea level about {expected:.3g} muons/s cross such planes, or this many in "
-                f"{self.tally.whole / expected / SECONDS_PER_HOUR:.3g} hours."
-            )
-        return rate
 
 
 def inspect(
@@ -163,6 +80,8 @@ def _start(hits: HitsLike, given: dict[str, Any], label: str) -> StartingScene:
     """The scene that the first table with rows suggests."""
     starts = examined(hits, lambda table: starting_scene(table, given, label))
     start = next(each for each in starts if isinstance(each, StartingScene))
+    if "plane" in start.settings["detector"]:
+        return start
     batches = read_hits(hits, checked(Scene, start.settings, label))
     first = first_hits(batches, _ROWS_FOR_STRIPS, label_of(hits))
     start = with_strips(start, first.positions, given)
@@ -176,13 +95,15 @@ def _start(hits: HitsLike, given: dict[str, Any], label: str) -> StartingScene:
 
 def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | None) -> Inspection:
     remarks = list(start.remarks)
+    if not scene.detector.is_level:
+        return measure_in_space(hits, scene, remarks, hours)
     try:
         run = Run(hits, scene, quiet=True)
     except NotTracksError as error:  # the maps and angles are what shows why
         run = Run(hits, with_detector(scene, self_check=False), quiet=True)
         remarks.append(str(error))
     scene = run.scene
-    angles = np.sum(list(run.map(performance.angle_counts)), axis=0)
+    angles = np.sum(list(run.map(partial(performance.angle_counts, up=scene.up))), axis=0)
     first = first_hits(run.batches(), ALIGNMENT_ROWS, run.label)
     sample, resolution = take_sample(first, scene), np.full((2, len(scene.detector.planes)), np.nan)
     if sample.enough:
@@ -201,7 +122,7 @@ def _measure(hits: HitsLike, scene: Scene, start: StartingScene, hours: float | 
         remarks,
         run.tally,
         hours or clocked(run.layouts)[0],
-        performance.hit_maps(run.batches(), scene.detector),
+        performance.hit_maps(run.batches(), scene.detector.limits),
         performance.efficiencies(first, scene),
         resolution,
         angles[: len(ZENITH_EDGES) - 1],
@@ -220,7 +141,3 @@ def _settings_to_save(found: Inspection, start: StartingScene) -> dict[str, Any]
             if (value := getattr(found.scene.detector, key)) is not None:
                 settings["detector"].setdefault(key, value)
     return settings | {"volume": found.scene.region.model_dump()}
-
-
-def _quantiles(counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    return np.interp([0.5, 0.95], np.r_[0, np.cumsum(counts)] / counts.sum(), edges)

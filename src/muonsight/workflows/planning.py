@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from muonsight.forward.likelihood import MODEL_ERROR
 from muonsight.geometry import packed
 from muonsight.identification import examples, likelihood_training
 from muonsight.identification.specimen import Specimen
@@ -23,6 +24,7 @@ from muonsight.scene.solids import Solid
 from muonsight.workflows import planning_trials as trials
 from muonsight.workflows.planning_designs import Design, designs
 from muonsight.workflows.planning_searches import times_to_clear
+from muonsight.workflows.planning_views import sample_in_views
 
 _FILES = ("plan.png", "times.csv", "accuracy.csv", "roc.csv", "masses.csv")
 _ERROR_RATES = 1e-3, 0.25
@@ -150,14 +152,19 @@ def _study(
     design: Design,
 ) -> tuple[pl.DataFrame, ...]:
     """One design's part of each of a plan's tables."""
-    known = tuple(solid.model_copy(update={"known": True}) for solid in design.scene.objects)
-    specimen = Specimen.of(design.scene.model_copy(update={"objects": known}), name)
-    with quietly():
-        momentum = examples.momentum_use_for_scene(specimen, materials, design.bins)
-        model = likelihood_training.from_scene(specimen, materials, momentum)
-    sample = trials.simulate_sample(model, muons, seed)
+    scene = design.scene
+    if scene.detector.is_level:
+        known = tuple(solid.model_copy(update={"known": True}) for solid in scene.objects)
+        specimen = Specimen.of(scene.model_copy(update={"objects": known}), name)
+        with quietly():
+            momentum = examples.momentum_use_for_scene(specimen, materials, design.bins)
+            model = likelihood_training.from_scene(specimen, materials, momentum)
+        sample, tolerance = trials.simulate_sample(model, muons, seed), model.tolerance
+    else:
+        sample = sample_in_views(scene, name, materials, design.bins, muons, seed)
+        tolerance = MODEL_ERROR
 
-    places = math.prod(specimen.scene.region.size) / specimen.solid.volume
+    places = math.prod(scene.region.size) / scene.find(name).volume
     points, curves, searched = [], [], []
     for hours, scans in trials.doubling_scans(sample, seed):
         searched.append((hours, trials.search_rate(scans, _TRIALS_A_PLACE * places, error_rate)))
@@ -175,7 +182,7 @@ def _study(
     for question, among in questions.items():
         tried, reached = accuracy.filter(question=question)["hours", "accuracy"].to_numpy().T
         needed, remark = trials.hours_to_reach(1 - error_rate, tried, reached), None
-        if np.diff(np.sort(log_lengths[among])).min() < _ALIKE * model.tolerance:
+        if np.diff(np.sort(log_lengths[among])).min() < _ALIKE * tolerance:
             needed, remark = None, "too alike"
         elif needed is None:
             remark = f"over {math.floor(tried[-1] * rate):,} muons"

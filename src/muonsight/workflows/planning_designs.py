@@ -55,6 +55,11 @@ def _design(
 ) -> Design:
     settings = settings_of(scene.model_copy(update={"probes": ()}))
     detector, parts = settings["detector"], []
+    if scene.detector.plane and (spacing is not None or iron):
+        raise InputError(
+            "spacings and spectrometers can be varied only for a rig that is given by `planes`. "
+            "For [[detector.plane]], plan a scene of each design."
+        )
     if resolution is not None:
         detector["resolution"] = resolution
     if spacing is not None:

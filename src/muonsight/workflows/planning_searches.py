@@ -4,17 +4,12 @@ import math
 
 import numpy as np
 
-from muonsight.forward.site import Site
 from muonsight.forward.sums import SUMS
-from muonsight.forward.view import blocks_of
 from muonsight.rig.performance import recorded_rate
-from muonsight.rig.run import Run
-from muonsight.runtime.feedback import quietly
-from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
 from muonsight.screening.limits import exposure_needed, side_of, worst_place
 from muonsight.screening.muons import Muons
-from muonsight.simulation.run import simulate
+from muonsight.workflows.planning_views import declared, simulated_views
 
 _MASSES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0)  # kg
 _MUONS, _MOST_MASSES = 150_000, 4
@@ -26,20 +21,12 @@ def times_to_clear(scene: Scene, bins: int | None, seed: int) -> list[tuple[floa
 
     `bins` is as `train` takes `momentum_bins`.
     """
-    objects = tuple(solid.model_copy(update={"known": True}) for solid in scene.objects)
-    scene, edges = scene.model_copy(update={"objects": objects}), scene.detector.momentum_edges
-    if bins and bins > 1 and bins != len(edges) + 1:
-        edges = tuple(scene.source.spectrum().quantiles(np.arange(1, bins) / bins))
-    scene = with_detector(
-        scene, momentum_edges=edges if bins and bins > 1 else (), self_check=False
-    )
+    scene = declared(scene, bins)
     hours, volume = _MUONS / recorded_rate(scene), scene.region
-    with quietly():
-        hits = simulate(scene, hours=hours, seed=seed)
-        run = Run(hits if bins is None else hits.drop("p", strict=False), scene)
-        blocks = blocks_of(run.scene, run.tracks())
-    muons = Muons(blocks, np.zeros(len(blocks), SUMS), Site.of_run(run).rig)
-    smallest = math.sqrt(_FEWEST * math.prod(scene.detector.size) / _MUONS)
+    main = simulated_views(scene, bins, hours, seed)[0]
+    blocks, own = main.view.blocks, main.site.stated.region
+    muons = Muons(blocks, np.zeros(len(blocks), SUMS), main.view.rig)
+    smallest = math.sqrt(_FEWEST * math.prod(main.site.stated.last_plane.size) / main.view.count)
     masses = [mass for mass in _MASSES if smallest < side_of(mass) < min(volume.size)]
-    doubts = {mass: worst_place(muons, volume, mass) for mass in masses[:_MOST_MASSES]}
+    doubts = {mass: worst_place(muons, own, mass) for mass in masses[:_MOST_MASSES]}
     return [(mass, hours * exposure_needed(doubt)) for mass, doubt in doubts.items()]

@@ -1,6 +1,7 @@
 """`screen` and `verify`: from hits to a verdict on each scan."""
 
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from muonsight.forward.view import blocks_of, misses_volume, near_volume
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
+from muonsight.objects.reposing import refine_poses
 from muonsight.rig.performance import recorded_rate
 from muonsight.rig.scans import check_size, view_scans, views_of
 from muonsight.rig.views import Views
@@ -24,8 +26,10 @@ from muonsight.runtime.threads import Team, serial_blas
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 from muonsight.scene.poses import PoseLike, turning
+from muonsight.scene.solids import Solid
 from muonsight.screening.change_search import verify_scan
 from muonsight.screening.comparison import Standard
+from muonsight.screening.declared_objects import MOST_OBJECTS
 from muonsight.screening.drawing import Drawing
 from muonsight.screening.lump_search import screen_scan
 from muonsight.screening.reference import Reference
@@ -89,7 +93,7 @@ def verify(
     declared = load_scene(scene)
     outputs = _outputs(output, declared, hits, reference)
     if reference is None:
-        scene = declared = _with_declaration(declared)
+        scene = declared = _with_copies(_with_declaration(declared))
     else:
         slabs = declared.slabs(0) + declared.slabs(1) if declared.detector.is_level else []
         scene = declared.model_copy(update={"objects": tuple(slabs)})
@@ -98,6 +102,7 @@ def verify(
     with Team() as team:
         standard: Standard = Drawing(declared, any(scans[0].poses), team)
         if reference is not None:
+            refine_poses(scans[0])
             log.info("Imaging the reference scan.")
             standard = Reference(fit_map(Views(reference, scene), Settings()), team)
         search = partial(
@@ -123,6 +128,24 @@ def _with_declaration(scene: Scene) -> Scene:
     log.info(f"No object of {scene.label} is marked `known`, so all are taken as declared.")
     objects = tuple(solid.model_copy(update={"known": True}) for solid in scene.objects)
     return scene.model_copy(update={"objects": objects})
+
+
+def _with_copies(scene: Scene) -> Scene:
+    """Each copy of a repeated object is declared on its own, and named by its place in the grid."""
+    objects: list[Solid] = []
+    for solid in scene.objects:
+        if not (solid.repeat and solid.pitch) or math.prod(solid.repeat) > MOST_OBJECTS:
+            objects.append(solid)
+            continue
+        for place in np.ndindex(solid.repeat):
+            offset = (place - np.subtract(solid.repeat, 1) / 2) * solid.pitch @ solid.axes
+            numbers = (
+                str(k + 1) for k, count in zip(place, solid.repeat, strict=True) if count > 1
+            )
+            name = f"{solid.name or solid.material} ({', '.join(numbers)})"
+            changes = {"name": name, "center": tuple((solid.center + offset).tolist())}
+            objects.append(solid.model_copy(update=changes | {"repeat": None, "pitch": None}))
+    return scene.model_copy(update={"objects": tuple(objects)})
 
 
 def _decide(

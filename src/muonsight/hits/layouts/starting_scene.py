@@ -8,6 +8,7 @@ import numpy as np
 
 from muonsight.hits.layouts.contents import Contents, Head, OtherAxisError, examine
 from muonsight.hits.layouts.frame import levels_among, spacing_shares
+from muonsight.hits.layouts.planes_in_space import lie_in_space, planes_of, volume_among
 from muonsight.hits.layouts.strips import (
     MOST_STRIPS,
     grid_steps,
@@ -23,6 +24,10 @@ from muonsight.scene.hit_format import MM_PER_UNIT, HitFormat
 # The unit of a rig's depth, or of its width, is the first in which it is at least this many.
 _DEPTH_UNITS = {"um": 20_000, "mm": 200, "cm": 20, "m": 0}
 _WIDTH_UNITS = {"um": 10_000, "mm": 20, "cm": 5, "m": 0}
+_GUESSED = (
+    "The file gives no unit, and {} is a guess from the size of its numbers. If it is wrong, run "
+    "inspect again with --unit."
+)
 _CENTRED = 0.03  # of the width: hits that are centred this well are taken to be on the axis
 
 
@@ -35,13 +40,20 @@ class StartingScene:
 
 def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingScene:
     """Fill in what the `given` settings, from the scene called `label`, leave out."""
-    detector, stated, remarks = dict(given.get("detector", {})), dict(given.get("hits", {})), []
+    detector, stated = dict(given.get("detector", {})), dict(given.get("hits", {}))
+    remarks: list[str] = []
 
     stand_ins = {"planes": (0, MAX_LENGTH), "size": (MAX_LENGTH, MAX_LENGTH)}
     known = {key: detector[key] for key in ("planes", "pitch") if key in detector}
     rig = checked(Detector, stand_ins | known, f"{label}: [detector]")
     planes = len(rig.planes) if "planes" in detector else None
     hit_format = checked(HitFormat, stated, f"{label}: [hits]")
+    if "plane" in detector and "volume" in given:
+        return StartingScene(given, remarks, True)
+    if "planes" not in detector and not hit_format.axes:
+        contents, head = examine(table, hit_format, is_level=False)
+        if "plane" in detector or lie_in_space(head):
+            return _in_space(contents, head, given, label)
     try:
         contents, head = examine(table, hit_format, planes)
     except OtherAxisError as other:
@@ -61,10 +73,7 @@ def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingSce
     unit = contents.unit or _unit_from_scene(levels, detector.get("planes"), numbers_strips)
     if unit is None:
         unit = _likely_unit(levels, max(high - low))
-        remarks.append(
-            f"The file gives no unit, and {unit} is a guess from the size of its numbers. If it is "
-            "wrong, run inspect again with --unit."
-        )
+        remarks.append(_GUESSED.format(unit))
     stated["unit"], scale = unit, MM_PER_UNIT[unit]
 
     outline = _outline(scale * low, scale * high)
@@ -92,6 +101,22 @@ def starting_scene(table: Any, given: dict[str, Any], label: str) -> StartingSce
             'the other way, negate `planes` and put `axes = ["x", "y", "-z"]` under [hits].'
         )
     return StartingScene(given | {"detector": detector, "hits": stated}, remarks, has_heights)
+
+
+def _in_space(contents: Contents, head: Head, given: dict[str, Any], label: str) -> StartingScene:
+    detector, stated = dict(given.get("detector", {})), dict(given.get("hits", {}))
+    remarks = ["The planes are not level. Muons are taken to travel towards lower z."]
+    if "plane" not in detector:
+        width = float(np.nanmax([np.nanstd(each) for each in (head.x, head.y, head.z)]))
+        stated["unit"] = unit = contents.unit or _likely_unit(np.array([0, 3 * width]), 0)
+        remarks += [_GUESSED.format(unit)] * (not contents.unit)
+        detector["plane"] = planes_of(head, np.full(3, MM_PER_UNIT[unit]))
+    if contents.guessed_columns:
+        stated["columns"] = list(contents.guessed_columns)
+    planes = checked(Detector, detector, f"{label}: [detector]").layout
+    volume = given.get("volume") or volume_among([*planes]).model_dump()
+    settings = given | {"detector": detector, "hits": stated, "volume": volume}
+    return StartingScene(settings, remarks, True)
 
 
 def _unit_from_scene(

@@ -129,6 +129,4 @@ def _crossings(placed: PlacedView, volume: Volume) -> np.ndarray:
 
 
 def map_method(scan: Views, settings: Settings) -> Reconstruction:
-    fitted = fit_map(scan, settings)
-    scan.note_poses([each.motion for each in fitted.views])
-    return map_image(scan, fitted)
+    return map_image(scan, fit_map(scan, settings))

@@ -162,8 +162,8 @@ class _Course:
 def fit_image(data: JointTerm, known: np.ndarray | None, base: np.ndarray | None) -> Fit:
     """The most probable image. It starts from `base`, and the prior is on what it changes of that.
 
-    `known` is the √λ on the lattice that the muons' background already holds. The views' sites and
-    poses are refined on the way.
+    `known` is the √λ on the lattice that the muons' background already holds. The views' sites are
+    refined on the way.
     """
     course, blocks = _Course(data, known), data.blocks
     is_held = blocks % _HELD_OUT == _HELD_OUT - 1
@@ -174,8 +174,6 @@ def fit_image(data: JointTerm, known: np.ndarray | None, base: np.ndarray | None
         report_progress("Fitting", done, len(_STAGES) + 1)
         course.refit_sites(fit)
         course.settle(fit, kept, *stage)
-        if done:  # until its faces have formed, an image would lead the poses astray
-            data.refine_poses(course.seen(fit), fit.lag.mm)
     if is_held.any():
         fit = course.choose_stiffness(fit, kept, blocks[is_held])
     converged = course.settle(fit, blocks, *_LAST_STAGE)
