@@ -63,6 +63,7 @@ def test_analyze_measures_density_and_z(block, scan):
     assert abs(sample["effective_z"] - z) < 2.5 * sample["effective_z_error"] < 0.7 * z
     assert sample["claim"] == name
     assert sample["mass"] == pytest.approx(8 * density, rel=0.12)
+    assert found.found.objects[0].matter.density == pytest.approx(density, rel=0.25)
 
 
 def test_the_open_skys_electrons_leave_the_density_unmeasured(block, scan):

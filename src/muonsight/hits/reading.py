@@ -51,7 +51,12 @@ def label_of(hits: HitsLike) -> str:
 
 
 def read_hits(hits: HitsLike, scene: SceneLike) -> Iterator[Hits]:
-    """Yield the hits of one or more files, or of a table in memory, in batches."""
+    """Yield hits in batches, in our units and axes, before any alignment or cleaning.
+
+    Args:
+        hits: Files of one run, or a table in memory.
+        scene: The rig, with any `[hits]` table that says how to read the files.
+    """
     scene = load_scene(scene)
     return read_layouts(find_layouts(hits, scene), scene)
 

@@ -57,7 +57,11 @@ def save_image(image: xr.Dataset, path: Path) -> None:
 
 
 def load_image(path: PathLike) -> xr.Dataset:
-    """An image that `image` or `analyze` wrote, with its axes in the order x, y, z."""
+    """Read an image, with its axes in the order x, y, z.
+
+    Args:
+        path: A .nc file that `image` or `analyze` wrote.
+    """
     try:
         image = xr.load_dataset(Path(path), engine="h5netcdf")
     except (OSError, ValueError):

@@ -16,9 +16,12 @@ def _density(image: ImageLike) -> xr.DataArray:
 
 
 def gradient_magnitude(image: ImageLike) -> xr.DataArray:
-    """The length of the gradient of an image or a slice, by central differences.
+    """The length of the gradient of an image, by central differences.
 
     It is per mm for an image with coordinates, and per voxel for a bare array.
+
+    Args:
+        image: An image, a slice of one, or a bare array.
     """
     density = _density(image).astype(float)
     slopes = [
@@ -33,9 +36,14 @@ def gradient_magnitude(image: ImageLike) -> xr.DataArray:
 
 
 def contrast(image: ImageLike, first: ArrayLike, second: ArrayLike) -> float:
-    """κ = |μ₁ − μ₂| / √(σ₁² + σ₂²) between the voxels of two masks, leaving out NaN.
+    """κ = abs(μ₁ − μ₂) / √(σ₁² + σ₂²) between the voxels of two masks, leaving out NaN.
 
     Above 1 the regions are distinct, and below 0.5 they cannot be told apart.
+
+    Args:
+        image: An image, a slice of one, or a bare array.
+        first: True in the voxels of one region.
+        second: True in those of the other.
     """
     density = _density(image)
     regions = []

@@ -22,7 +22,11 @@ _FLAT_LIST = re.compile(r"\[\n((?: +[^ \[{].*,\n)+) *\]")  # tomli-w gives each 
 
 
 def load_scene(scene: SceneLike) -> Scene:
-    """A checked scene, from a TOML file or a dict of the same shape."""
+    """Read a scene, and check it.
+
+    Args:
+        scene: A TOML file, or a dict of the same shape. A `Scene` is returned as it is.
+    """
     if isinstance(scene, Scene):
         return scene
     path = None if isinstance(scene, Mapping) else Path(scene)
@@ -55,7 +59,12 @@ def settings_of(scene: SceneLike) -> dict[str, Any]:
 
 
 def save_scene(scene: Scene, path: PathLike) -> None:
-    """Write the settings that were given, or changed since, as TOML."""
+    """Write the settings that were given, or changed since, as TOML.
+
+    Args:
+        scene: A `Scene`, as from `load_scene`.
+        path: The file to write.
+    """
     save_settings(settings_of(scene), path)
 
 

@@ -76,9 +76,12 @@ class AlignedRig:
 
 
 def align(hits: HitsLike, scene: SceneLike, *, output: PathLike | None = None) -> AlignedRig:
-    """Find each plane's shift, its rotation about z and its tilt, from an empty run or a scan.
+    """Find each plane's shift, its rotation and its tilt.
 
-    `output` is where to write the aligned scene, which every other function honours.
+    Args:
+        hits: An empty run, or a scan.
+        scene: The rig as it was meant to be.
+        output: A .toml file for the aligned scene, which every other function honours.
     """
     scene, label = load_scene(scene), label_of(hits)
     file = None if output is None else Output(output, (), [scene.path, *input_files(hits)])

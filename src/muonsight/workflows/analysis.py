@@ -64,10 +64,19 @@ def analyze(
 ) -> Analysis:
     """Image the volume, fit solids to the muons, and measure, name and weigh what they make up.
 
-    `background` is an empty run of the same rig, whose matter is then not reported. `hours` is the
-    time that the scan took, for the record. `poses` say how the contents were turned and moved, one
-    for each file or table of `hits`. With `output`, a folder, it writes image.nc, image.png,
-    results.json, found.toml and report.html there.
+    Args:
+        hits: Files of one run, or a table in memory.
+        scene: The rig. Of its objects, only those marked `known` are used.
+        candidates: The materials to choose from, as in "Fe,Pb,U". By default, common ones from
+            water to uranium.
+        background: An empty run of the same rig, whose matter is then not reported.
+        poses: How the contents were turned and moved for each file or table of `hits`: degrees
+            about x, y and z, and perhaps mm along them. Results are for the contents unturned.
+        hours: The time that the scan took, for the record.
+        output: A folder for image.nc, image.png, results.json, found.toml and report.html.
+
+    Returns:
+        An `Analysis`. Printing it gives a sentence for each finding.
     """
     check_hours(hours)
     names = checked_names(candidates)

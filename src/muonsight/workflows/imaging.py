@@ -52,19 +52,25 @@ def image(
 ) -> xr.Dataset:
     """Image a scene's volume from its hits.
 
-    `map` measures 1/X0 in 1/m, with an uncertainty, and makes the most of each muon. `background`
-    is an empty run of the same rig, whose matter `map` then holds fixed. `poses` say how the
-    contents were turned and moved, one for each file or table of `hits`.
+    Args:
+        hits: Files of one run, or a table in memory.
+        scene: The rig, the voxels and the `known` objects.
+        method: "map" measures 1/X0 in 1/m, with an uncertainty, and makes the most of each muon.
+            "mutea", "poca", "asr" and "bca" give a score in one pass and constant memory, for a
+            quick look. "mlsd" is the classic likelihood method. "absorption" gives the percentage
+            of muons that do not reach the lower planes, on a rig with `trigger = "top"`.
+        background: An empty run of the same rig. "map" holds its matter fixed, and "absorption"
+            takes out what it loses.
+        poses: How the contents were turned and moved for each file or table of `hits`: degrees
+            about x, y and z, and perhaps mm along them. Results are for the contents unturned.
+        max_angle: For "mutea" and "poca": leave out muons that bend by more radians.
+        smoothing: For the same two: a Gaussian's sigma, in voxels.
+        threshold: For the same two: zero what is below this share of the peak.
+        output: A .nc, .vti, .nrrd or .tif file. A PNG of slices is written beside it.
+        client: A Dask client, or a scheduler's address, whose workers then do the work.
 
-    `mutea`, `poca`, `asr` and `bca` give a score in one pass and constant memory, and `mlsd` is the
-    classic likelihood method. For `mutea` and `poca`, `max_angle` (rad) is the large-angle filter,
-    `smoothing` a Gaussian's sigma in voxels, and `threshold` the share of the peak that is zeroed.
-
-    `absorption` gives the percentage of muons that do not reach the lower planes, on a rig with
-    `trigger = "top"`. With `background`, what the empty rig loses is taken out.
-
-    `output` may end in .nc, .vti, .nrrd or .tif. A PNG of slices is written beside it.
-    `client` is a Dask client, or a scheduler's address, whose workers then do the work.
+    Returns:
+        An xarray dataset indexed (x, y, z), with `density`, `muons` and any `uncertainty`.
     """
     settings = Settings(max_angle, smoothing, threshold, background)
     _check_method(method, settings)
@@ -113,7 +119,12 @@ def check_grid_fits(scene: Scene, method: str) -> None:
 
 
 def export(image: xr.Dataset | PathLike, output: PathLike) -> None:
-    """Save an image, or convert a NetCDF one, by the ending: .nc, .vti, .nrrd or .tif."""
+    """Save an image, or convert one for another program.
+
+    Args:
+        image: An image, or its .nc file.
+        output: A .nc file, or .vti for ParaView, .nrrd for 3D Slicer or .tif for ImageJ.
+    """
     file = Output(output, list(WRITERS), [image])
     dataset = image if isinstance(image, xr.Dataset) else load_image(image)
     with file.writing_file() as scratch:

@@ -40,10 +40,14 @@ def inspect(
 ) -> Inspection:
     """Show a run's layout, planes, counts, rates, efficiencies, resolutions, hit maps and angles.
 
-    No scene is needed; one that is given may be partial, such as a [hits] table alone. `unit` is
-    that of the file's lengths, `planes` are heights in mm, `pitch` is the strips' width in mm for
-    a file that numbers them, and `hours` is the run's duration.
-    `output` is a folder for a starting scene and a picture, or the scene's own name (.toml).
+    Args:
+        hits: Files of one run, or a table in memory.
+        scene: None is needed. One that is given may be partial, such as a [hits] table alone.
+        unit: That of the file's lengths: "um", "mm", "cm" or "m".
+        planes: Their heights in mm, for a file that has none.
+        pitch: The strips' width in mm, for a file that numbers them.
+        hours: The run's duration, for rates.
+        output: A folder for a starting scene and a picture, or the scene's own name (.toml).
     """
     check_hours(hours)
     label = str(scene) if isinstance(scene, str | os.PathLike) else "the scene"

@@ -64,20 +64,27 @@ def plan(
     output: PathLike | None = None,
     client: ClientLike = None,
 ) -> Plan:
-    """The exposure at which `identify` detects an object, and tells it from other `candidates`.
+    """The exposure at which `identify` detects an object, and tells it from other materials.
 
-    It is reached when a share `error_rate` of answers is wrong, each material being as often true.
     The object's place and shape, and the rest of the scene, are taken as known. The plan also gives
-    the time that `verify` needs to find the object anywhere, and `screen` to rule out lumps.
+    the time that `verify` needs to find the object anywhere, and `screen` to rule out lumps. Each
+    combination of `resolutions`, `spacings`, `momentum_bins` and `spectrometers` is a design.
 
-    Each combination of these is a design: `resolutions`; `spacings`, the mm between the planes of
-    one side; `momentum_bins`, which may be 0, a number or "exact"; and `spectrometers`, the mm of
-    iron under the rig, with two more planes below it. Momentum is unmeasured by default, unless the
-    scene has `momentum_edges`.
-
-    `muons` are simulated for each material; answers that need over a quarter as many may be out of
-    reach. `output` names a folder for the tables and their figure. `client` is a Dask client, or a
-    scheduler's address, whose workers then share the designs.
+    Args:
+        scene: A TOML file, a dict or a `Scene`.
+        object: The name of the object in it.
+        candidates: The materials to tell it from.
+        error_rate: The share of answers that may be wrong, each material being as often true.
+        resolutions: Of the planes, in mm.
+        spacings: The mm between the planes of one side.
+        momentum_bins: Each 0, a number of bins or "exact". By default momentum is unmeasured,
+            unless the scene has `momentum_edges`.
+        spectrometers: The mm of iron under the rig, with two more planes below it.
+        muons: Those to simulate for each material. Answers that need over a quarter as many may be
+            out of reach.
+        seed: For the simulation.
+        output: A folder for the tables and their figure.
+        client: A Dask client, or a scheduler's address, whose workers then share the designs.
     """
     scene = load_scene(scene)
     _check_request(error_rate, muons, seed)

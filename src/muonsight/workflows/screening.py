@@ -53,10 +53,20 @@ def screen(
 ) -> list[Decision]:
     """Search each scan for a lump of heavy metal, among goods that nobody declared.
 
-    A scan is one file or table, or each `scan` consecutive rows of it. Its verdict is "alarm", at a
-    rate of at most `false_alarm` on ordinary goods; "clear", if a lump of `mass` kg is ruled out
-    wherever the scan covers; or "inconclusive". `output` names a folder for a report. With `poses`,
-    one for each file or table, all of them make one scan.
+    The verdict is "alarm"; or "clear", if a lump of `mass` kg is ruled out wherever the scan
+    covers; or "inconclusive".
+
+    Args:
+        hits: Files, each a scan, or a table in memory.
+        scene: The rig. Objects marked `known` are allowed for.
+        false_alarm: The largest share of scans of ordinary goods that may raise an alarm.
+        mass: The lump, in kg, that must be ruled out.
+        scan: Judge each so many consecutive rows apart. By default each file or table is one scan.
+        poses: One for each file or table, as for `analyze`. All of them then make one scan.
+        output: A folder for verdicts.json and report.html.
+
+    Returns:
+        A `Decision` for each scan.
     """
     check_request(false_alarm, mass)
     check_size(scan)
@@ -82,11 +92,23 @@ def verify(
     poses: Sequence[PoseLike] | None = None,
     output: PathLike | None = None,
 ) -> list[Decision]:
-    """Compare each scan with the scene's known objects, or with a `reference` scan of any length.
+    """Compare each scan with a drawing or an earlier scan, and find more or less matter.
 
-    It finds where there is more or less matter. Small moves, and small errors in densities and the
-    spectrum, are fitted and reported. The rest is as for `screen`, but with no `mass`, any scan
-    that raises no alarm and rules out some lump is "clear".
+    Small moves, and small errors in densities and the spectrum, are fitted and reported.
+
+    Args:
+        hits: Files, each a scan, or a table in memory.
+        scene: The rig and the drawing: its `known` objects or, if none is marked, all.
+        reference: An earlier scan of any length, to compare with in place of the drawing.
+        false_alarm: The largest share of scans with nothing amiss that may raise an alarm.
+        mass: The lump, in kg, that must be ruled out. Without it, any scan that raises no alarm and
+            rules out some lump is "clear".
+        scan: Judge each so many consecutive rows apart. By default each file or table is one scan.
+        poses: One for each file or table, as for `analyze`. All of them then make one scan.
+        output: A folder for verdicts.json and report.html.
+
+    Returns:
+        A `Decision` for each scan.
     """
     check_request(false_alarm, mass)
     check_size(scan)
