@@ -13,8 +13,8 @@ from playwright.sync_api import expect
 import muonsight
 from muonsight.report.decisions import write_decisions
 from muonsight.report.page import report_page
-from muonsight.scene.volume import Volume
 from muonsight.screening.verdicts import Decision, Evidence, Finding
+from muonsight.workflows.record import search_settings
 
 # Each piece of visible text, with its height in pixels, its colour and the colour behind it.
 TEXTS = """() => [...document.querySelectorAll("main *")]
@@ -192,7 +192,7 @@ def test_figures_show_without_scripts_and_a_saved_copy_works(
         expect(page.locator(".scale:visible")).to_contain_text("radiation length")
 
 
-def test_verdicts_are_legible_on_a_phone_with_the_gravest_first(visit, tmp_path):
+def test_verdicts_are_legible_on_a_phone_with_the_gravest_first(visit, image, tmp_path):
     evidence = Evidence.of(np.random.default_rng(0).normal(0, 5, (4, 4, 4)))
     lump = Finding((10, 20, 30), "less", 50, 2.5, 1e-4, "<b>rod</b>")
     shared = {"unseen": 0, "muons": 900, "hours": 0.5, "evidence": evidence}
@@ -201,14 +201,20 @@ def test_verdicts_are_legible_on_a_phone_with_the_gravest_first(visit, tmp_path)
         Decision("inconclusive", 0.5, None, [], longer=4, source="short.csv", **shared),
         Decision("alarm", 1e-4, 3, [lump], longer=None, source="bad.csv", **shared),
     ]
-    volume = Volume(center=(0, 0, 0), size=(200, 200, 200), voxel=50)
-    write_decisions(decisions, volume, [("Scene", "s.toml")], tmp_path / "report.html")
+    timed = {"hours": 2, "hours_from": "hits", "date": "2024-06-01", "date_from": "hits"}
+    sources = {each.source: {"hours_from": "estimate"} for each in decisions} | {"good.csv": timed}
+    numbers = {"false_alarm": 0.01, "mass": 10, "scan": None}
+    settings = search_settings("screen", [], None, (), numbers, None, "out")
+    results = {"muonsight_version": "1", "sources": sources, "settings": settings}
+    scene = muonsight.load_scene(json.loads(image.attrs["scene"]))
+    write_decisions(decisions, scene, results, tmp_path / "report.html")
     page = visit(tmp_path / "report.html", phone=True)
     assert_legible(page)
     expect(page.locator(".verdict")).to_contain_text("bad.csv. About 2.5 kg less matter")
     expect(page.locator(".outcome strong")).to_have_text(["ALARM", "INCONCLUSIVE", "CLEAR"])
     expect(page.locator(".scan").first).to_contain_text("in <b>rod</b>")
     expect(page.locator(".scan").first).to_contain_text("about 30 min, estimated")
+    expect(page.locator(".scan").last).to_contain_text("2 h, by the hits' timesDate2024-06-01")
     assert [each.bounding_box()["width"] > 350 for each in page.locator("img").all()] == [True] * 6
 
 

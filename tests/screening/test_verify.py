@@ -63,3 +63,19 @@ def test_a_scene_must_declare_something():
         muonsight.verify(hits_of(FILL, hours=0.1), scene_of())
     (decision,) = muonsight.verify(hits_of(FILL, hours=1), scene_of(FILL | {"known": False}))
     assert decision.verdict == "clear"
+
+
+def test_an_undeclared_brick_in_the_air_raises_an_alarm():
+    scrap, brick = SCRAP | {"material": "Al"}, box("Pb", [90, 60, 70], (50, -60, 30))
+    (decision,) = muonsight.verify(hits_of(scrap, brick, hours=0.5), scene_of(scrap))
+    assert decision.verdict == "alarm"
+    assert decision.findings[0].center == pytest.approx(brick["center"], abs=30)
+    assert decision.findings[0].mass == pytest.approx(4.29, rel=0.3)
+
+
+def test_a_missing_copy_of_a_repeat_is_named_and_weighed():
+    rods = box("Fe", [50, 50, 200], name="rod", known=True, repeat=[3, 3, 1], pitch=[70, 70, 0])
+    hits = hits_of(rods, box("air", [51, 51, 201], (70, 0, 0)), hours=1)
+    (finding,) = muonsight.verify(hits, scene_of(rods))[0].findings
+    assert (finding.kind, finding.touches) == ("less", "rod[3,2,1]")
+    assert finding.mass == pytest.approx(3.94, rel=0.3)

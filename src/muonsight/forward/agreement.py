@@ -26,7 +26,13 @@ class Agreement:
     allowed: np.ndarray  # the least and the most in each bin that is no fault
     fault: Fault | None
     cut: float  # rad, if that is the fault
-    spread: float  # of the ln(1/X0) that the muons' quantiles would each give
+    spread: float  # of the ln(1/X0) that the muons' quartiles would each give
+
+    @property
+    def spoils_name(self) -> bool:
+        """A fault in the last bin alone does not: a fit leans little on the few largest angles."""
+        outside = (self.seen < self.allowed[0]) | (self.seen > self.allowed[1])
+        return bool(self.cut or outside[: max(len(outside) - 1, 2)].any())
 
 
 def agreement(angles: np.ndarray, replicas: np.ndarray, noise: float) -> Agreement | None:
@@ -47,7 +53,7 @@ def agreement(angles: np.ndarray, replicas: np.ndarray, noise: float) -> Agreeme
     allowed = (np.sqrt(expected) + np.outer([-_CLEAR, _CLEAR], np.sqrt(variances))).clip(0) ** 2
     bins = edges, seen, expected, allowed
 
-    ratios = 2 * np.log(np.quantile(angles, _LEVELS[:-1]).clip(noise) / quantiles[:-1].clip(noise))
+    ratios = 2 * np.log(np.quantile(angles, _LEVELS[:3]).clip(noise) / quantiles[:3].clip(noise))
     spread = float(np.sqrt(np.mean(ratios**2)))
     ends: dict[Fault, tuple[float, np.ndarray]] = {
         "cut above": (angles.max(), replicas > angles.max()),

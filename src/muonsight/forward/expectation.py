@@ -59,6 +59,7 @@ class Rig(NamedTuple):
     noise: f32  # a factor on the variance of the track fits
     electrons: f32  # for each muon
     fading: f32  # of electrons, for each radiation length
+    sinking: f32  # a factor on how far slowing sinks the scattering, for a fit that doubts it
 
 
 @inline
@@ -131,6 +132,8 @@ def expect(muons: Block, sums: Block, rig: Rig, lag: f32, work: Block) -> None:
     _totals(muons, sums, rig, work)
     _look_up_scales(muons, rig.mixture, work)
     for i in range(LANES):
+        work.sink[i] *= rig.sinking
+        work.sink_slope[i] *= rig.sinking
         shape, third, loss_centre = kicks(muons, sums, rig, work.bracket[i], i)
         slow = slowed(shape, third, loss_centre, work.sink[i])
         work.sunk[i] = (shape[1] - slow[1]) * work.secant[i]

@@ -120,6 +120,7 @@ class Site:
             self.noise,
             self.electrons,
             self.fading,
+            1.0,
         )
         surplus = self.backgrounds(self.planes, *self.sheets) - self.backgrounds(detector.lengths)
         return Rig(

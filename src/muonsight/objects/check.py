@@ -50,11 +50,12 @@ def check_fit(judge: Judge, model: Model, left: Excess | None) -> Check:
 
     faults = [each for each in (beside, *through.values()) if each and each.fault]
     is_cut = any(each.cut for each in faults)
-    unfit = {part for part in model.found if is_cut or (part in through and through[part].fault)}
+    faulty = {part for part in model.found if is_cut or (part in through and through[part].fault)}
+    unfit = {part for part in faulty if is_cut or through[part].spoils_name}
     worst = max((each.spread for each in faults), default=0.0)
-    doubts = {part: through[part].spread if part in through else worst for part in unfit}
+    doubts = {part: through[part].spread if part in through else worst for part in faulty}
     if beside and beside.fault:
-        for part in through.keys() - unfit:
+        for part in through.keys() - faulty:
             share = (np.median(seen[clear]) / np.median(seen[aimed[part]])) ** 2
             doubts[part] = beside.spread * float(share)
     touched = _unexplained(left, model.found) if left else None

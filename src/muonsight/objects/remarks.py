@@ -56,10 +56,14 @@ def warnings(inventory: Inventory) -> list[str]:
 def _misshapen(inventory: Inventory) -> list[str]:
     found = []
     for fault, words in _SHAPES.items():
-        if names := [name for name, each in inventory.through.items() if each.fault == fault]:
+        if faulty := {
+            name: each for name, each in inventory.through.items() if each.fault == fault
+        }:
+            unnamed = [name for name, each in faulty.items() if each.spoils_name]
+            withheld = f" and no name is given to {', '.join(unnamed)}" * bool(unnamed)
             found.append(
-                f"The muons through {', '.join(names)} {words}, so errors are widened and no name "
-                "is given. The matter may be uneven, or the spectrum not that of [source]."
+                f"The muons through {', '.join(faulty)} {words}, so errors are widened{withheld}. "
+                "The matter may be uneven, or the spectrum not that of [source]."
             )
         if inventory.beside and inventory.beside.fault == fault:
             found.append(

@@ -64,6 +64,7 @@ class Search:
             self._settle(CAREFUL)
             self._each(self._reshape)
             before = self.model
+            self._each(self._dissolve)
             self._each(self._empty_or_fill)
             while waiting:
                 self._offer(waiting.pop(0))

@@ -19,7 +19,7 @@ from muonsight.physics.constants import MM3_PER_CM3
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.screening.amounts import fit_change
-from muonsight.screening.comparison import Comparison, Standard
+from muonsight.screening.comparison import Comparison, Scores, Standard
 from muonsight.screening.declared_objects import Suspects
 from muonsight.screening.limits import limit_kg, longer_by, unseen_share, worst_place
 from muonsight.screening.verdicts import (
@@ -33,9 +33,10 @@ from muonsight.screening.verdicts import (
     rounded,
     upright,
 )
-from muonsight.screening.windows import Windows
+from muonsight.screening.windows import Window, Windows
 
 _RIVAL = math.log(20)  # an object that is less likely than the best by more is not named
+_MOSTLY = 0.6  # of an object's density
 _EMPTY = 1e-3  # the share of its density that stands for a missing object
 _MOST_FINDINGS, _LISTED = 12, 0.5  # the last is a p-value
 _FOR_LIMIT, _FIRST_MASS = 400_000, 10.0  # muons; kg
@@ -58,7 +59,7 @@ def _findings(
         odds = max(window.odds, logsumexp(found.odds) if found else -np.inf)
         if (own := p_value(odds + share)) > _LISTED:
             break
-        if odds > window.odds and found and compared.changed:
+        if found and compared.changed and _is_whole(found, window, main, scene):
             findings.append(_whole_object(scene, found, own))
             best = found.odds.argmax()
             compared = compared.changed(found.places[best], max(1 + found.change[best], _EMPTY))
@@ -78,6 +79,16 @@ def _findings(
             compared = replace(compared, scores=scores, reference=earlier, suspects=None)
         maps = windows.maps(compared)
     return sorted(findings, key=lambda finding: finding.p_value), chance, evidence
+
+
+def _is_whole(found: Suspects, window: Window, main: Scores, scene: Scene) -> bool:
+    """Whether the best object is the better account. A window in it may show only a piece of it."""
+    best, place = found.odds.argmax(), main.motion(window.center) + scene.region.center
+    is_in_it = scene.known_objects[found.places[best]].contains(place[None], scene.region.voxel)[0]
+    is_mostly = abs(found.change[best]) > _MOSTLY and found.change[best] * window.lengths > 0
+    return logsumexp(found.odds) > (
+        min(window.odds, _RIVAL) if is_in_it and is_mostly else window.odds
+    )
 
 
 def _whole_object(scene: Scene, found: Suspects, chance: float) -> Finding:

@@ -72,10 +72,9 @@ def rigs_by_spectrum(site: Site, blocks: np.ndarray) -> RigAt:
     def rig_at(steps: np.ndarray) -> Rig:
         shares = ((steps[0] + steps[1] * leaning) / 2).astype(np.float32)[:, None]
         octaves = mixture.octaves + shares[..., None] * (hard.octaves - soft.octaves)
-        sinks = (mixture.sinks + shares * (hard.sinks - soft.sinks)) * np.float32(
-            1 + LOG * steps[2]
-        )
-        return rig._replace(mixture=mixture._replace(octaves=octaves, sinks=sinks))
+        sinks = mixture.sinks + shares * (hard.sinks - soft.sinks)
+        changed = mixture._replace(octaves=octaves, sinks=sinks)
+        return rig._replace(mixture=changed, sinking=np.float32(1 + LOG * steps[2]))
 
     return rig_at
 

@@ -72,16 +72,19 @@ def _estimate(
     variance = 1 / information + error**2 + (_EDGE * slopes) ** 2
     thickest = maximum_filter(cells[..., 2] / cells[..., 3].clip(1), (1, side + 2, side + 2))
     gains = np.array([window_sums(each, (side, side)) for each in slabs])
-    gains *= np.greater.outer(_SLABS, _FAR_MORE * thickest)
+    gains *= np.greater.outer(_SLABS, _FAR_MORE * thickest) & (count > 0.5)
     return _Estimate(score / information, variance, thickness, count >= _FEWEST, gains)
 
 
 def _slab_cells(scores: Scores, grid: Grid) -> np.ndarray:
-    """The gains as (slab, height, x, y), of muons that still have a word."""
-    numbers = np.flatnonzero(scores.terms[0])[:_FOR_SLABS]
-    muons = scores.muons.picked(numbers if len(numbers) else np.r_[0])
-    sums_at = (partial(slab, MATTERS[BLOCK], lengths) for lengths in _SLABS)
-    return np.array([gain_cells(muons, grid, each)[..., 0] for each in sums_at])
+    """The gains as (slab, height, x, y), of muons with thin paths that still have a word."""
+    cells = np.zeros((len(_SLABS), len(grid.heights), *grid.shape))
+    for lengths, out in zip(_SLABS, cells, strict=True):
+        numbers = np.flatnonzero((scores.terms[0] != 0) & (scores.terms[4] < lengths))
+        if len(numbers):
+            muons = scores.muons.picked(numbers[:_FOR_SLABS])
+            out[:] = gain_cells(muons, grid, partial(slab, MATTERS[BLOCK], lengths))[..., 0]
+    return cells
 
 
 def _odds_of_old(now: _Estimate, before: _Estimate) -> np.ndarray:

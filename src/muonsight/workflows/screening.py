@@ -16,6 +16,7 @@ from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
 from muonsight.objects.reposing import refine_poses
+from muonsight.rig.exposure import exposure_table
 from muonsight.rig.performance import recorded_rate
 from muonsight.rig.scans import check_size, view_scans, views_of
 from muonsight.rig.views import Views
@@ -26,7 +27,6 @@ from muonsight.runtime.threads import Team, serial_blas
 from muonsight.scene.files import SceneLike, load_scene
 from muonsight.scene.model import Scene
 from muonsight.scene.poses import PoseLike, turning
-from muonsight.scene.solids import Solid
 from muonsight.screening.change_search import verify_scan
 from muonsight.screening.comparison import Standard
 from muonsight.screening.declared_objects import MOST_OBJECTS
@@ -34,6 +34,7 @@ from muonsight.screening.drawing import Drawing
 from muonsight.screening.lump_search import screen_scan
 from muonsight.screening.reference import Reference
 from muonsight.screening.verdicts import INCONCLUSIVE, Decision, check_request, rounded
+from muonsight.workflows.record import search_settings
 
 FORMAT_VERSION = 1
 VERDICTS, REPORT = "verdicts.json", "report.html"
@@ -72,11 +73,14 @@ def screen(
     check_size(scan)
     scene = load_scene(scene)
     outputs = _outputs(output, scene, hits)
+    scans = views_of(hits, scene, poses, scan)
     with Team() as team:
         search = partial(screen_scan, scene=scene, false_alarm=false_alarm, mass=mass, team=team)
-        decisions = _decide(views_of(hits, scene, poses, scan), scan, search, False)
+        decisions = _decide(scans, scan, search, False)
     if outputs:
-        _save(decisions, scene, {"false_alarm": false_alarm, "mass": mass}, outputs)
+        numbers = {"false_alarm": false_alarm, "mass": mass, "scan": scan}
+        asked = input_files(hits), scene.path, poses or (), numbers, None, outputs.folder
+        _save(decisions, scans, scene, search_settings("screen", *asked), outputs)
     return decisions
 
 
@@ -132,9 +136,10 @@ def verify(
         )
         decisions = _decide(scans, scan, search, True)
     if outputs:
-        against = "the scene" if reference is None else ", ".join(map(str, input_files(reference)))
-        settings = {"false_alarm": false_alarm, "mass": mass, "against": against or "a table"}
-        _save(decisions, declared, settings, outputs)
+        numbers = {"false_alarm": false_alarm, "mass": mass, "scan": scan}
+        earlier = None if reference is None else input_files(reference)
+        asked = input_files(hits), declared.path, poses or (), numbers, earlier, outputs.folder
+        _save(decisions, scans, declared, search_settings("verify", *asked), outputs)
     return decisions
 
 
@@ -153,21 +158,13 @@ def _with_declaration(scene: Scene) -> Scene:
 
 
 def _with_copies(scene: Scene) -> Scene:
-    """Each copy of a repeated object is declared on its own, and named by its place in the grid."""
-    objects: list[Solid] = []
-    for solid in scene.objects:
-        if not (solid.repeat and solid.pitch) or math.prod(solid.repeat) > MOST_OBJECTS:
-            objects.append(solid)
-            continue
-        for place in np.ndindex(solid.repeat):
-            offset = (place - np.subtract(solid.repeat, 1) / 2) * solid.pitch @ solid.axes
-            numbers = (
-                str(k + 1) for k, count in zip(place, solid.repeat, strict=True) if count > 1
-            )
-            name = f"{solid.name or solid.material} ({', '.join(numbers)})"
-            changes = {"name": name, "center": tuple((solid.center + offset).tolist())}
-            objects.append(solid.model_copy(update=changes | {"repeat": None, "pitch": None}))
-    return scene.model_copy(update={"objects": tuple(objects)})
+    """Each copy of a repeat may be missing on its own, so each is declared, the fewest first."""
+    counts = [math.prod(solid.repeat or [1]) if solid.known else 1 for solid in scene.objects]
+    objects, total = [[solid] for solid in scene.objects], len(scene.known_objects)
+    for place in sorted(range(len(counts)), key=counts.__getitem__):
+        if counts[place] > 1 and (total := total + counts[place] - 1) <= MOST_OBJECTS:
+            objects[place] = scene.objects[place].copies()
+    return scene.model_copy(update={"objects": tuple(solid for own in objects for solid in own)})
 
 
 def _decide(
@@ -204,21 +201,21 @@ def _outputs(folder: PathLike | None, scene: Scene, *hits: "HitsLike | None") ->
 
 
 def _save(
-    decisions: list[Decision], scene: Scene, settings: Mapping[str, object], outputs: Outputs
+    decisions: list[Decision],
+    files: list[Views],
+    scene: Scene,
+    settings: Mapping[str, object],
+    outputs: Outputs,
 ) -> None:
     from muonsight.report.decisions import write_decisions
 
-    settings = {**settings, "scene": scene.path and str(scene.path)}
     results = {
         "format_version": FORMAT_VERSION,
         "muonsight_version": __version__,
         "scans": [decision.table() for decision in decisions],
+        "sources": {views.label: exposure_table(views, None) for views in files},
         "settings": settings,
     }
-    listed = [
-        (key.replace("_", " ").capitalize(), str(value or "")) for key, value in settings.items()
-    ]
     with outputs.writing() as scratch:
         (scratch / VERDICTS).write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
-        listed.append(("Version", f"muonsight {__version__}"))
-        write_decisions(decisions, scene.region, listed, scratch / REPORT)
+        write_decisions(decisions, scene, results, scratch / REPORT)
