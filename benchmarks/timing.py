@@ -35,7 +35,7 @@ def measure(*command: object, threads: int = 1) -> Cost:
     with Path("out.txt").open("w") as out, Path("errors.txt").open("w") as errors:
         process = subprocess.Popen([*map(str, command)], stdout=out, stderr=errors, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, 3, 4):  # the last two are verdicts
         sys.exit(f"{command} failed:\n{Path('errors.txt').read_text()}")
     cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
     return Cost(cpu, wall, usage.ru_maxrss / 1024, Path("out.txt").read_text())

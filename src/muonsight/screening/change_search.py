@@ -44,7 +44,8 @@ _FOR_LIMIT, _FIRST_MASS = 400_000, 10.0  # muons; kg
 
 def _findings(
     compared: Comparison, standard: Standard, scene: Scene
-) -> tuple[list[Finding], float, Evidence]:
+) -> tuple[list[Finding], float, Evidence, Comparison]:
+    """With the p-value, and the comparison that allows for the whole objects among them."""
     main, findings = compared.scores[0], list[Finding]()
     windows = Windows(main, standard)
     maps = windows.maps(compared)
@@ -78,7 +79,7 @@ def _findings(
             # What it adds to the scores of whole objects is not known, so those say no more.
             compared = replace(compared, scores=scores, reference=earlier, suspects=None)
         maps = windows.maps(compared)
-    return sorted(findings, key=lambda finding: finding.p_value), chance, evidence
+    return sorted(findings, key=lambda finding: finding.p_value), chance, evidence, compared
 
 
 def _is_whole(found: Suspects, window: Window, main: Scores, scene: Scene) -> bool:
@@ -154,7 +155,7 @@ def verify_scan(
 ) -> Decision:
     """What is ruled out, and what is unseen, are by the main view alone."""
     volume, compared = views[0].site.stated.region, standard.compare(views)
-    findings, chance, evidence = _findings(compared, standard, declared)
+    findings, chance, evidence, compared = _findings(compared, standard, declared)
     muons = compared.scores[0].muons
     muons = muons.picked(np.flatnonzero(muons.real)[:_FOR_LIMIT])
     doubt = worst_place(muons, volume, mass or _FIRST_MASS)

@@ -59,37 +59,36 @@ class Drawing:
 
     def compare(self, views: Sequence[PlacedView]) -> Comparison:
         leeway, sites = _Leeway.of(self.scene), [each.site for each in views]
-        every, prior = Samples.of(views, self.is_posed, self.team), leeway.prior(sites[0])
-        point = prior.centres
-        for _ in range(_ROUNDS):
-            model = leeway.model(point, sites[0])
-            pairs = zip(every.views, sites, strict=True)
-            sites = [_site_for(view, site, model) for view, site in pairs]
-            rigs_at = list(map(rigs_by_spectrum, sites, (view.blocks for view in every.views)))
-            few = Samples(tuple(_thinned(view, every.count // FOR_FIT) for view in every.views))
-            few = _with_rigs(few, rigs_at, point).rerouted(model).shifted(TRIANGLE)
-            costs = partial(_costs, few, leeway, sites[0], rigs_at)
-            point = most_probable(costs, point, prior, edges=True)[0]
-            every, few = (_with_rigs(each, rigs_at, point) for each in (every, few))
-            every = every.reposed(few, leeway.model(point, sites[0]))
-
-        density, spectrum = shared_out(sites[0], point[_SPECTRUM][0])
-        model, fitted = leeway.model(point, sites[0]), leeway.table(point, density)
-        return _compared(every.rerouted(model), sites, spectrum, fitted, model)
+        every = Samples.of(views, self.is_posed, self.team)
+        return _compared(every, sites, leeway, leeway.prior(sites[0]).centres, _ROUNDS)
 
 
 def _compared(
-    every: Samples, sites: list[Site], spectrum: float, fitted: dict[str, Any], model: Model
+    every: Samples, sites: list[Site], leeway: "_Leeway", point: np.ndarray, rounds: int
 ) -> Comparison:
-    def changed(place: int, factor: float) -> Comparison:
-        part = model.parts[place]
-        other = model.replaced([part], [replace(part, density=part.density * factor)])
-        return _compared(every, sites, spectrum, fitted, other)
+    """Once the sites and the leeway are fitted, from a `point`."""
+    for _ in range(rounds):
+        model, pairs = leeway.model(point, sites[0]), zip(every.views, sites, strict=True)
+        sites = [_site_for(view, site, model) for view, site in pairs]
+        rigs_at = list(map(rigs_by_spectrum, sites, (view.blocks for view in every.views)))
+        few = Samples(tuple(_thinned(view, every.count // FOR_FIT) for view in every.views))
+        few = _with_rigs(few, rigs_at, point).rerouted(model).shifted(TRIANGLE)
+        costs = partial(_costs, few, leeway, sites[0], rigs_at)
+        point = most_probable(costs, point, leeway.prior(sites[0]), edges=True)[0]
+        every, few = (_with_rigs(each, rigs_at, point) for each in (every, few))
+        every = every.reposed(few, leeway.model(point, sites[0]))
 
+    def changed(place: int, factor: float) -> Comparison:
+        parts = list(leeway.parts)
+        parts[place] = replace(parts[place], density=parts[place].density * factor)
+        return _compared(every, sites, replace(leeway, parts=tuple(parts)), point, 1)
+
+    model = leeway.model(point, sites[0])
+    every, (density, spectrum) = every.rerouted(model), shared_out(sites[0], point[_SPECTRUM][0])
     pairs = zip(every.shifted(PENTAGON).views, sites, strict=True)
     scores = [_scores(view, site, model) for view, site in pairs]
     found = suspects(every.shifted(TRIANGLE), model, LOCAL * sites[0].model_error)
-    return Comparison(scores, [], sites[0], spectrum, fitted, found, changed)
+    return Comparison(scores, [], sites[0], spectrum, leeway.table(point, density), found, changed)
 
 
 def _scores(view: Sample, site: Site, model: Model) -> Scores:
