@@ -1,4 +1,6 @@
 import ast
+import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -53,6 +55,14 @@ def test_only_the_network_imports_torch():
 
 def test_every_public_name_exists_and_is_documented():
     assert all(getattr(muonsight, name).__doc__ for name in muonsight.__all__)
+
+
+def test_public_functions_list_their_parameters():
+    for name in muonsight.__all__:
+        if inspect.isfunction(function := getattr(muonsight, name)):
+            section = inspect.getdoc(function).partition("Args:")[2].partition("\n\n")[0]
+            listed = re.findall(r"^    \**(\w+): ", section, re.M)
+            assert listed == list(inspect.signature(function).parameters), name
 
 
 def test_the_command_line_starts_without_numpy():
