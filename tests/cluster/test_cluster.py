@@ -134,7 +134,7 @@ def test_muons_of_a_dead_worker_come_back_with_their_paths(
 def test_fits_agree_though_a_worker_dies(client, hits, method, monkeypatch):
     monkeypatch.setattr(mlsd, "_UPDATES", 30)
     few = hits.head(20_000)
-    with losing_a_worker(client, "Fitting", after=10):
+    with losing_a_worker(client, "Fitting", after=2):
         spread = muonsight.image(few, SCENE, method=method, client=client)
     alone = muonsight.image(few, SCENE, method=method)
     # Only the order of the gradient's sum differs.

@@ -124,7 +124,9 @@ def test_a_slowing_muon_scatters_as_the_sum_of_thin_slices(lump):
     moments = [(power * t**n).sum() for n in range(4)]
     sink = sinking(np.log(1500 / p_beta[-1]))[0]
     found = slowed(shape_of(moments), moments[3], np.average(t, weights=loss), sink)
-    assert found[1] == pytest.approx(exact[1], abs=2.5)  # of the 20 mm that it sinks
+    unslowed = slowed(shape_of(moments), moments[3], np.average(t, weights=loss), 0.0)[1]
+    sunk = exact[1] - shape_of(moments)[1]
+    assert found[1] - unslowed == pytest.approx(sunk, abs=2.5)  # of 20 mm
     # The slices leave out that the thinner of two sheets has a smaller logarithm.
     skewness = (
         np.average((t - np.average(t, weights=power)) ** 3, weights=power)

@@ -50,7 +50,7 @@ def sample():
 
 def test_the_gradient_is_that_of_the_cost_in_every_number(sample):
     free = Coordinates.of(MODEL, MODEL.parts, doubt=0.05, whole=True)
-    assert len(free) == 14 + 9 + 4 + 5
+    assert len(free) == 14 + 9 + 4 + 7
     before = sample.blocks.tobytes(), sample.routes.tobytes()
     steps = np.diag(0.01 * free.strides(MODEL))
     here = sample.costs(MODEL)

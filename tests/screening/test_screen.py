@@ -80,8 +80,9 @@ def test_what_no_muon_crosses_is_said_to_be_unseen():
     assert 0.4 < decision.unseen < 0.65
 
 
-def test_the_chain_gives_the_evidence_that_plain_averaging_does():
+def test_the_chain_gives_the_evidence_that_plain_averaging_does(monkeypatch):
     """Few muons leave the posterior so broad that draws from the prior can measure it."""
+    monkeypatch.setattr("muonsight.screening.boxes._GRAZING", 1e-30)  # plain averaging has none
     run, center = Run(hits_of(THREAT, minutes=0.25), pallet()), np.array(THREAT["center"], float)
     blocks = blocks_of(run.scene, run.tracks())
     muons = Muons(blocks, np.zeros(len(blocks), SUMS), Site.of_run(run).rig)

@@ -56,7 +56,7 @@ def test_identify_errs_as_often_as_planned_on_whole_scans_of_that_length():
     block = cube("concrete", 200, name="block", known=True)
     scenes = {name: scene_of(block, cube(name, 60)) for name in ("Pb", "concrete")}
     planned = muonsight.plan(scenes["Pb"], "sample", error_rate=0.1, muons=40_000)
-    hours, wrong = planned.times["hours"].item(), []
+    hours, wrong = planned.times.filter(question="detected")["hours"].item(), []
     model = muonsight.train(scenes["Pb"], "sample", candidates=scenes, momentum_bins=0)
     for name, scene in scenes.items():
         hits = muonsight.simulate(scene, hours=1500 * hours, seed=77)

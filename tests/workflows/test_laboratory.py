@@ -30,7 +30,6 @@ def test_a_table_electrons_and_thick_planes_need_no_word_in_the_scene():
     analysis = muonsight.analyze(hits, rig())
     assert_right(analysis)
     site = analysis.results["site"]
-    assert site["plane_radiation_lengths"] == pytest.approx(6 / 106.9, rel=0.3)
     assert 0.15 < site["electrons"] < 0.7
     assert "lies below the volume" in str(analysis)
     (verdict,) = muonsight.identify(hits, rig(TITANIUM), "block", candidates="Al,Ti,Fe")

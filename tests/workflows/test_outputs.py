@@ -149,7 +149,7 @@ def test_a_write_up_goes_round_a_name_that_is_taken():
 def test_too_little_room_is_said_before_the_work(monkeypatch, capsys):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: (10**9, 999 * 10**6, 10**6))
     message = refusal("simulate s.toml --muons 1e6 -o new/a.parquet", capsys)
-    assert "a.parquet needs at least 48.0 MB, and its disk has 1.0 MB free" in message
+    assert "a.parquet needs at least 32.0 MB, and its disk has 1.0 MB free" in message
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="limits a file's size through POSIX")

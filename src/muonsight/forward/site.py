@@ -46,6 +46,7 @@ class Site:
     # The same, as the kinks among them show it, or 0 if kinks tell nothing. The two are fitted
     # apart, so that an error in the model of a deflection cannot bias the muons' momenta.
     kinking: float
+    is_vetted: bool = False  # whether a fit has shown that electrons do not spoil the kinks
     noise: float = 1.0  # a factor on the variance of a hit
     glitches: float = 0.003  # the share of muons whose kinks come of a bad hit
     strays: float = FEWEST_STRAYS  # for each muon, as are the electrons

@@ -25,6 +25,7 @@ SHEETS = ("roof", "roof_height", "floor", "floor_height")
 _MATTER = "matter"  # a factor on the paths' sums, so that an error in them moves nothing else
 _FEWEST_ELECTRONS = 0.02  # fewer are as well described as strays, which cost no time
 _SHEETS_PRICE, _ELECTRONS_PRICE = 12.0, 5.0  # nats
+_SPOILING = 0.1  # electrons for each muon: with more, their kinks would pass for thicker planes
 _STIFF = 0.9  # of the tracks: those with larger kinks may be electrons, or lost on the way
 _HEIGHT_UNIT = 40.0  # mm: the other numbers are fitted as logarithms
 
@@ -85,14 +86,16 @@ def fit_site(
         return _class_costs(site.rig, blocks, sums)
 
     def fitted(site: Site, free: Collection[str]) -> SiteFit:
+        site = site if site.is_vetted else replace(site, kinking=0.0)
         idle = {"glitches": not site.reads_kinks, "electrons": site.momentum == "exact"}
         names, planes = [_MATTER, *(name for name in free if not idle.get(name))], (0.0, math.inf)
         if site.reads_kinks and "planes" in free:
             own, planes = _fit(site, ["kinking", "noise"], numbers, kinks)
             site = replace(site, kinking=own.kinking)
         site = _fit(site, names, numbers, deflections)[0]
-        if site.momentum == "none" and not site.reads_kinks and kinks_tell(site.scene):
-            return fitted(replace(site, kinking=site.planes), free)
+        may_read = site.momentum == "none" and not site.reads_kinks and site.electrons < _SPOILING
+        if may_read and kinks_tell(site.scene):
+            return fitted(replace(site, kinking=site.planes, is_vetted=True), free)
         return SiteFit(site, planes, float(deflections(site, 1.0).sum(dtype=float)))
 
     plain = [name for name in free if name not in SHEETS]

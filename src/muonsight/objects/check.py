@@ -57,7 +57,7 @@ def check_fit(judge: Judge, model: Model, left: Excess | None) -> Check:
     if beside and beside.fault:
         for part in through.keys() - faulty:
             share = (np.median(seen[clear]) / np.median(seen[aimed[part]])) ** 2
-            doubts[part] = beside.spread * float(share)
+            doubts[part] = beside.spread * min(float(share), 1)
     touched = _unexplained(left, model.found) if left else None
     for part, share in (touched or {}).items():
         doubts[part] = float(np.hypot(doubts.get(part, 0), share))

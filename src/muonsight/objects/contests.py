@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from muonsight.forward.likelihood import MODEL_ERROR
 from muonsight.forward.placed import CLEAR_GAIN
 from muonsight.forward.shifts import CENTRAL, PENTAGON, TRIANGLE, Shifts
 from muonsight.forward.site import SHEET, Site
@@ -17,6 +18,7 @@ from muonsight.objects.coordinates import Coordinates, free_numbers
 from muonsight.objects.fitting import Fit, fit
 from muonsight.objects.parts import Model, Part
 from muonsight.objects.samples import Samples
+from muonsight.physics.electrons import electron_error
 
 # Occam's factors, in nats: for a surface anywhere in the volume, and for each fitted number.
 _SURFACE_PRICE, _NUMBER_PRICE = 6.0, 2.0
@@ -159,8 +161,13 @@ class Judge:
         is_needed = gain_of(plain.costs, kept.costs) > CLEAR_GAIN * len(model.poses)
         return (kept if is_needed else plain).model
 
+    @property
+    def _roughness(self) -> float:
+        """The factor on what the model's own errors can seem to gain, where there are electrons."""
+        return 1 + (electron_error(self.site.electrons) / MODEL_ERROR) ** 2
+
     def inflation(self, sample: Samples) -> float:
-        return 1 + sample.count / _TRUSTED_MUONS[sample.main.rig.mixture.exact]
+        return 1 + self._roughness * sample.count / _TRUSTED_MUONS[sample.main.rig.mixture.exact]
 
     def weighed(self, model: Model, part: Part, effort: Effort = ROUGH) -> tuple[Part, float]:
         """A part with its `gain`, and its lead over nothing at all, with the others held."""
@@ -249,7 +256,7 @@ class Judge:
         sample, effort = self.around(model, [part], CAREFUL, whole=True), CAREFUL._replace(steps=8)
         kept = self.fit(sample, model, [part], effort, whole=True)
         without = self.fit(sample, rival, [], effort, whole=True)
-        fee = price([part]) * self.inflation(sample) + _EVERYWHERE * sample.count
+        fee = price([part]) * self.inflation(sample) + _EVERYWHERE * self._roughness * sample.count
         pays = gain_of(without.costs, kept.costs) > fee
         return model if pays and not regardless else without.model
 

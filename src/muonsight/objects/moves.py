@@ -211,10 +211,7 @@ def split(part: Part) -> Options:
 
 
 def added(model: Model, excess: Excess) -> Options:
-    """A part where the muons want more or less matter, as tall as it is wide, or flat.
-
-    Where they want less of a known object, all of it may be missing.
-    """
+    """A part where the muons want more or less matter, as tall as it is wide, or flat."""
     host = float(np.median(model.density_at(excess.points)))
     options, patch = [], excess.motion.inverse(excess.points)
     for height in (excess.width, excess.width / 4):
@@ -224,12 +221,17 @@ def added(model: Model, excess: Excess) -> Options:
         points = np.r_[patch - rise, patch + rise]
         guesses = outlines(points, excess.cell / 2, min(density, 300))
         options += [[replace(carried(g, excess.motion), gain=excess.gain)] for g in guesses[:2]]
-    options = rods(options[0][0], host, excess.cell) + options
-    return (
-        options
-        + [
-            [replace(part, known=None, body=None, density=EMPTY, gain=excess.gain)]
-            for part in model.parts
-            if part.known and excess.lengths < 0 and part.contains(excess.points).mean() > _FULL
-        ][-1:]
-    )
+    return rods(options[0][0], host, excess.cell) + options
+
+
+def missing(model: Model, excess: Excess) -> Options:
+    """Where the muons want less of a known object, all of it may be gone."""
+    middle = excess.points.mean(axis=0, keepdims=True)
+    return [
+        [replace(part, known=None, body=None, density=EMPTY, gain=excess.gain)]
+        for part in model.parts
+        if part.known
+        and part.density >= FAINTEST
+        and excess.lengths < 0
+        and part.contains(middle)[0]
+    ][-1:]

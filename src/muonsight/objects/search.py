@@ -164,7 +164,11 @@ class Search:
             low, high = muons.main.seen(part).bounds[:, 2]
             is_in_plane = low < bottom or high > top or self._swallows_plane(part)
             if is_in_plane or self._is_new("dissolve", [part]):
-                self.model = self.judge.dissolved(self.model, part, is_in_plane)
+                # A halo goes alone, and leaves what it surrounds.
+                layers = [*map(replace, part.layers)] if part.fill > part.density else [part]
+                apart = self.model.swapped([part], layers)
+                without = self.judge.dissolved(apart, layers[0], is_in_plane)
+                self.model = self.model if without is apart else without
 
     def _swallows_plane(self, part: Part) -> bool:
         """No object can, though a huge one may mimic a table, a roof and a wall together."""
@@ -216,6 +220,8 @@ class Search:
 
     def _reshape(self, part: Part) -> None:
         """A better fit of one shape is a better start for the others."""
+        if any(other.known and not self._moved(other, part) for other in self.model.parts):
+            return  # it has the shape of the known object that it replaces
         for _ in range(3):
             won = self._try("reshape", [part], moves.reshaped(part))
             if not won or (won[0].kind == part.kind and not self._moved(part, won[0])):
@@ -275,9 +281,20 @@ class Search:
         if lead > -price([part]) / 2:
             self._try("add", [], [[weighed]])
 
+    def _is_missing(self, excess: Excess) -> bool:
+        """Take a whole known object away, if that gains as it stands."""
+        for (void,) in moves.missing(self.model, excess):
+            weighed, lead = self.judge.weighed(self.model.swapped((), [void]), void)
+            if lead > excess.significance**2 / 4 and self._is_new("missing", [void]):
+                self.model = self.model.swapped((), [weighed])
+                return True
+        return False
+
     def _extend(self, proposals: Iterable[Excess]) -> None:
         """Where an excess meets a part's surface, that may be two parts in truth."""
         for excess in islice(proposals, _MOST_TRIES):
+            if self._is_missing(excess):
+                continue
             options = moves.added(self.model, excess)
             guess = options[0][0]
             hosts = [

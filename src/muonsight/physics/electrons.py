@@ -17,6 +17,9 @@ LOG_SHARES = np.log([1, 0.2, 0.2 / 30, 1e-4])
 
 ENERGIES = np.array([6, 14, 32, 75, 190, 600], f32)  # MeV: the likelihood has a Gaussian for each
 FADING = 0.35  # for each radiation length, as in Geant4. Showers make up for most of it
+# As `Mixture.deeper`. One of 40 MeV slows 25 times as fast as a muon of 1 GeV, so its scattering
+# sinks that much further through the matter.
+DEEPER = f32(25)
 SLOW = 200.0  # MeV/c: below it, the open sky has far more electrons than muons
 _FLIGHT = 1000.0  # mm through a rig
 
