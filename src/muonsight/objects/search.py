@@ -159,16 +159,22 @@ class Search:
 
     def _dissolve(self, part: Part) -> None:
         """A part that nearly every muon crosses may be the rig's own matter."""
-        muons, (top, bottom) = self.judge.muons, self.judge.muons.main.gap
+        muons = self.judge.muons
         if len(muons.passing(part, 0)) > _NEARLY_ALL * muons.count:
-            low, high = muons.main.seen(part).bounds[:, 2]
-            is_in_plane = low < bottom or high > top or self._swallows_plane(part)
+            is_in_plane = self._pierces_plane(part) or self._swallows_plane(part)
             if is_in_plane or self._is_new("dissolve", [part]):
                 # A halo goes alone, and leaves what it surrounds.
                 layers = [*map(replace, part.layers)] if part.fill > part.density else [part]
                 apart = self.model.swapped([part], layers)
                 without = self.judge.dissolved(apart, layers[0], is_in_plane)
                 self.model = self.model if without is apart else without
+
+    def _pierces_plane(self, part: Part) -> bool:
+        main = self.judge.muons.main
+        (x, y, z), (top, bottom) = main.seen(part).surface.T, main.gap
+        _, low_x, low_y, high_x, high_y = main.rig.last_plane
+        over = (low_x < x) & (x < high_x) & (low_y < y) & (y < high_y)
+        return bool((over & ((z > top) | (z < bottom))).any())
 
     def _swallows_plane(self, part: Part) -> bool:
         """No object can, though a huge one may mimic a table, a roof and a wall together."""

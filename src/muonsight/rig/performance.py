@@ -9,6 +9,7 @@ from muonsight.hits.table import Hits
 from muonsight.physics.constants import SECONDS_PER_HOUR
 from muonsight.physics.spectra import cry
 from muonsight.rig.samples import usable_hits, working_planes
+from muonsight.runtime.errors import InputError
 from muonsight.scene.detector import Detector
 from muonsight.scene.model import Scene
 from muonsight.tracking.tracks import IN, OUT, SLOPE, Tracks
@@ -28,7 +29,10 @@ def recorded_rate(scene: Scene) -> float:
     if scene.detector.plane:
         from muonsight.simulation.run import recorded_rate as simulated
 
-        return simulated(scene.model_copy(update={"objects": tuple(scene.known_objects)}), 2000)
+        try:
+            return simulated(scene.model_copy(update={"objects": tuple(scene.known_objects)}), 2000)
+        except InputError:  # the source sends none that way
+            return 0.0
     spectrum, detector = scene.source.spectrum(), scene.detector
     spans = np.ptp(detector.planes) * np.sqrt(spectrum.cos_zeniths**-2 - 1)
     turns = (np.arange(16) + 0.5) * np.pi / 32 if spectrum.azimuth is None else [spectrum.azimuth]
@@ -68,10 +72,8 @@ def triggers_above(raw: Hits, scene: Scene) -> bool:
 
 def hit_maps(batches: Iterable[Hits], limits: np.ndarray) -> np.ndarray:
     """Counts as (plane, x, y), between the lowest and the highest x and y."""
-    (low, high), maps = (
-        limits[..., None],
-        defaultdict[int, np.ndarray](lambda: np.zeros(MAP_BINS**2, int)),
-    )
+    low, high = limits[..., None]
+    maps: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(MAP_BINS**2, int))
     for hits in batches:
         for plane, points in enumerate(hits.positions):
             if hits.crowd:

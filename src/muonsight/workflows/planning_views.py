@@ -14,14 +14,13 @@ from muonsight.forward.view import blocks_of
 from muonsight.objects.parts import Model, known_parts
 from muonsight.objects.samples import Samples
 from muonsight.physics.candidates import candidate
-from muonsight.rig.performance import recorded_rate
 from muonsight.rig.views import Views
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.feedback import quietly
 from muonsight.runtime.threads import Team
 from muonsight.scene.files import with_detector
 from muonsight.scene.model import Scene
-from muonsight.simulation.run import simulate
+from muonsight.simulation.run import recorded_rate, simulate
 from muonsight.workflows.planning_trials import Sample
 
 _ROWS_A_MUON = 3  # that are simulated, for each muon through the object that is asked for
