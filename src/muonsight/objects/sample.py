@@ -121,6 +121,10 @@ class Sample:
         self, model: Model, matter: solids.Solids, chunk: slice
     ) -> tuple[np.ndarray, solids.Traced]:
         sums, traced = solids.trace(self.routes[chunk], matter, self.shifts.places)
+        # Under a huge kink, the steps of solids that overlap may fail to pair up.
+        if (unpaired := sums["zeroth"] < -1e-3).any():
+            for name in SUM_FIELDS:
+                sums[name][unpaired] = 0
         return plus_even(sums, self._haze(model)[0]), traced
 
     def judge(self, model: Model, chosen: np.ndarray, sums: np.ndarray) -> np.ndarray:
