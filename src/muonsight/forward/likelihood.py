@@ -27,7 +27,7 @@ from muonsight.forward.expectation import (
 from muonsight.forward.lag import lagged, lagged_back
 from muonsight.forward.mixture import gaussian, polynomials, stray_density
 from muonsight.forward.sums import SUM_FIELDS, moments_in
-from muonsight.physics.electrons import DEEPER, ENERGIES
+from muonsight.physics.electrons import ENERGIES
 from muonsight.physics.moments import (
     Matrix,
     carried_back,
@@ -151,7 +151,7 @@ def _add_electrons(work: Block, rig: Rig, node: int) -> None:
         work.weight[i], work.thinning[i] = electron_node(work, node, energy, fading, i)
     for i in range(LANES):
         weight, slope = work.weight[i], work.thinning[i]
-        density, kept = _add_gaussian(work, i, weight, octave, f32(0), DEEPER)
+        density, kept = _add_gaussian(work, i, weight, octave, f32(0), f32(0))
         work.soft[i] += density
         work.kept_soft[i] += kept
         work.rise[i] += density * slope

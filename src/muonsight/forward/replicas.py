@@ -18,7 +18,7 @@ from muonsight.forward.expectation import (
     noise_of,
 )
 from muonsight.forward.mixture import STRAY_ANGLE, STRAY_OFFSET
-from muonsight.physics.electrons import DEEPER, ENERGIES
+from muonsight.physics.electrons import ENERGIES
 from muonsight.physics.moments import Matrix, carried, plus
 from muonsight.physics.scale_mixture import NODES, WEIGHTS
 from muonsight.runtime.compiled import inline, kernel
@@ -50,8 +50,7 @@ def _covariance(muons: Block, rig: Rig, work: Block, i: int, dice: _Dice) -> Mat
             return plus(noise, exp2(muon_node(work, node, i)[0]), sunk)
     for node in range(ELECTRON_NODES if rig.electrons else 0):
         if (lot := lot - electron_node(work, node, ENERGIES[node], rig.fading, i)[0]) < 0:
-            sunk = carried(matter, -work.sunk[i] * DEEPER)
-            return plus(noise, exp2(ELECTRON_OCTAVES[node]), sunk)
+            return plus(noise, exp2(ELECTRON_OCTAVES[node]), matter)
     scale = f32(0.5 / streams.exponential(dice.stream))
     return scale * f32(STRAY_ANGLE**2), f32(0), scale * f32(STRAY_OFFSET**2)
 

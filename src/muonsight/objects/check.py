@@ -15,6 +15,7 @@ from muonsight.objects.parts import Model, Part
 from muonsight.objects.residuals import Excess
 from muonsight.objects.sample import Sample, carried
 from muonsight.physics.constants import MM_PER_M
+from muonsight.physics.electrons import error_by_electrons
 
 _REPLICAS = 4
 _MUONS = FINAL._replace(most=25_000)
@@ -58,6 +59,10 @@ def check_fit(judge: Judge, model: Model, left: Excess | None) -> Check:
         for part in through.keys() - faulty:
             share = (np.median(seen[clear]) / np.median(seen[aimed[part]])) ** 2
             doubts[part] = beside.spread * min(float(share), 1)
+    for part in model.found if judge.site.electrons else ():
+        lengths = model.density_at(part.points).mean() * part.volume ** (1 / 3) / MM_PER_M
+        own = error_by_electrons(judge.site.electrons, lengths, noise) if part.density else 0.0
+        doubts[part] = float(np.hypot(doubts.get(part, 0), own))
     touched = _unexplained(left, model.found) if left else None
     for part, share in (touched or {}).items():
         doubts[part] = float(np.hypot(doubts.get(part, 0), share))

@@ -66,7 +66,8 @@ class Part:
         if not self.wall:
             return (self,)
         inner = np.maximum(self.half_size - self.walls, _SLIMMEST)
-        return replace(self, walls=()), replace(self, walls=(), half_size=inner, density=self.fill)
+        whole = replace(self, walls=(), fill=EMPTY)
+        return whole, replace(whole, half_size=inner, density=self.fill)
 
     @cached_property
     def row(self) -> np.ndarray:

@@ -191,12 +191,7 @@ class Search:
 
     def _blend(self, part: Part) -> None:
         """A wall much like its fill may be a patch too."""
-        if (
-            part.wall
-            and part.fill
-            and part.density
-            and 1 / _ALIKE < part.fill / part.density < _ALIKE
-        ):
+        if part.fill and part.density and 1 / _ALIKE < part.fill / part.density < _ALIKE:
             self.model = self.judge.simplified(self.model, [part], moves.unlined(part))
 
     def _withdraw(self, part: Part) -> None:

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 from numpy import float32 as f32
 
+from muonsight.physics.constants import HIGHLAND_KICK
 from muonsight.physics.materials import material
 from muonsight.physics.scattering import tail_mixture
 from muonsight.runtime.compiled import inline
@@ -17,9 +18,6 @@ LOG_SHARES = np.log([1, 0.2, 0.2 / 30, 1e-4])
 
 ENERGIES = np.array([6, 14, 32, 75, 190, 600], f32)  # MeV: the likelihood has a Gaussian for each
 FADING = 0.35  # for each radiation length, as in Geant4. Showers make up for most of it
-# As `Mixture.deeper`. One of 40 MeV slows 25 times as fast as a muon of 1 GeV, so its scattering
-# sinks that much further through the matter.
-DEEPER = f32(25)
 SLOW = 200.0  # MeV/c: below it, the open sky has far more electrons than muons
 _FLIGHT = 1000.0  # mm through a rig
 
@@ -27,6 +25,16 @@ _FLIGHT = 1000.0  # mm through a rig
 def electron_error(electrons: float) -> float:
     """What so many for each muon add to the error in ln(1/X0): they are described less well."""
     return 0.15 * electrons / (1 + electrons)
+
+
+def error_by_electrons(electrons: float, lengths: float, noise: float) -> float:
+    """The same for an object of so many radiation `lengths`, on planes with a `noise` in rad.
+
+    Where muons of 1 GeV/c hardly show it, it is seen mostly by electrons. Their slowing is not
+    modelled, and on Geant4 hits such an object comes out too deep and half as dense.
+    """
+    hidden = noise**2 / (noise**2 + lengths * (HIGHLAND_KICK / 1000) ** 2)
+    return 2 * hidden * electrons / (1 + electrons)
 
 
 def slow_share() -> float:
