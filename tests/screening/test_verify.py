@@ -34,8 +34,7 @@ def test_more_and_less_matter_are_placed_and_weighed(against, earlier):
     )
     (decision,) = muonsight.verify(hits, scene_of(FILL, SCRAP), reference=reference)
     assert decision.verdict == "alarm"
-    less, more = sorted(decision.findings[:2], key=lambda finding: finding.kind)
-    assert all(finding.p_value > 0.05 for finding in decision.findings[2:])
+    less, more = sorted(decision.findings, key=lambda finding: finding.kind)
     assert (less.kind, more.kind, less.touches, more.touches) == ("less", "more", "fill", "fill")
     assert more.center == pytest.approx(LUMP["center"], abs=40)
     assert less.center == pytest.approx(VOID["center"], abs=40)

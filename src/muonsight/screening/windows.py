@@ -141,6 +141,7 @@ class Windows:
         own = np.c_[np.tile(across, (len(grid.heights), 1)), grid.heights.repeat(len(across))]
         self._vacant = standard.density_at(main.motion(own)).reshape(-1, *grid.shape) < 1
         self._own = own.reshape(*self._vacant.shape, 3)
+        self._taken = np.zeros_like(self._vacant)
         self._sides = [side for side in _SIDES if side <= max(grid.shape)]
 
     def maps(self, compared: Comparison) -> Maps:
@@ -165,7 +166,8 @@ class Windows:
             odds += math.log1p(-len(_SLABS) / 10) * (odds > _NEVER)
             added = np.log1p(_SLABS[gains.argmax(axis=0)] / now.thickness)
             change = np.where(slabs > odds, added, np.minimum(now.change, _LARGEST))
-            maps.append((np.maximum(odds, slabs), change, now.thickness))
+            odds = np.where(self._taken, _NEVER, np.maximum(odds, slabs))
+            maps.append((odds, change, now.thickness))
         odds, changes, thicknesses = map(np.array, zip(*maps, strict=True))
         return Maps(odds - math.log(max((odds > _NEVER).sum(), 1)), changes, thicknesses)
 
@@ -182,6 +184,11 @@ class Windows:
         lengths = maps.thickness[peak] * math.expm1(change)
         return Window(center, side, lengths, float(logsumexp(odds)))
 
-    def margin(self, side: float) -> float:
-        """Within which muons may have crossed a change so wide."""
-        return 0.8 * side + self._grid.cell
+    def take(self, center: np.ndarray, side: float) -> float:
+        """Give up the column of a change. Returns how far from it muons may have crossed it.
+
+        Once those are silent, the column holds only muons that were scattered into it.
+        """
+        reach = 0.8 * side + self._grid.cell
+        self._taken |= abs(self._own - center)[..., :2].max(axis=-1) < reach - self._grid.cell
+        return reach
