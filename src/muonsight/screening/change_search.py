@@ -71,7 +71,9 @@ def _findings(
                 compared.scores[0].muons, window.center, window.side, window.lengths, host
             )
             findings.append(_finding(scene, center, box, window.lengths > 0, host, own))
-            reach = windows.take(window.center, max(window.side, 2 * float(box.half_size[:2].max())))
+            reach = windows.take(
+                window.center, max(window.side, 2 * float(box.half_size[:2].max()))
+            )
             scores, earlier = (
                 [each.without(place, reach) for each in scans]
                 for scans in (compared.scores, compared.reference)
