@@ -17,7 +17,7 @@ from muonsight.forward.spans import BOTTOM, TOP, spans_of
 from muonsight.forward.sums import SUMS, Powers, add_matter, matter_slopes
 from muonsight.geometry import packed, shapes
 from muonsight.geometry.forms.form import Form
-from muonsight.geometry.packed import AIR, AXES, CENTER, HALF, HIGH, LOW, SHAPE
+from muonsight.geometry.packed import AIR, CENTER, HALF, HIGH, LOW, SHAPE, along_axes
 from muonsight.geometry.spans import FAR, Vector, dot
 from muonsight.runtime.compiled import inline, kernel
 from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
@@ -153,23 +153,15 @@ def aimed_near(blocks: np.ndarray, row: np.ndarray, margin: float) -> np.ndarray
 
 
 @inline
-def _own(row: np.ndarray, x: f32, y: f32, z: f32) -> Vector:
-    """A vector along the solid's own axes."""
-    return (
-        row[AXES] * x + row[AXES + 1] * y + row[AXES + 2] * z,
-        row[AXES + 3] * x + row[AXES + 4] * y + row[AXES + 5] * z,
-        row[AXES + 6] * x + row[AXES + 7] * y + row[AXES + 8] * z,
-    )
-
-
-@inline
 def _seen_from(
     row: np.ndarray, line: tuple[f32, f32, f32, f32], height: f32, dx: f32, dy: f32
 ) -> tuple[Vector, Vector]:
     """A leg's point at a height, and its rate per mm of depth, in the solid's own frame."""
     x, y, slope_x, slope_y = line
     x, y = x + dx - slope_x * height - row[CENTER], y + dy - slope_y * height - row[CENTER + 1]
-    return _own(row, x, y, height - row[CENTER + 2]), _own(row, slope_x, slope_y, f32(-1))
+    return along_axes(row, x, y, height - row[CENTER + 2]), along_axes(
+        row, slope_x, slope_y, f32(-1)
+    )
 
 
 @inline

@@ -78,8 +78,11 @@ def ray_of(line: Line) -> Ray:
     return (line[0], line[1], line[2]), (line[3], line[4], -1.0)
 
 
+Real = float | np.float32
+
+
 @inline
-def _along_axes(solid: np.ndarray, x: float, y: float, z: float) -> Vector:
+def along_axes(solid: np.ndarray, x: Real, y: Real, z: Real) -> Vector:
     return (
         solid[AXES] * x + solid[AXES + 1] * y + solid[AXES + 2] * z,
         solid[AXES + 3] * x + solid[AXES + 4] * y + solid[AXES + 5] * z,
@@ -91,8 +94,8 @@ def _along_axes(solid: np.ndarray, x: float, y: float, z: float) -> Vector:
 def seen_from(solid: np.ndarray, ray: Ray) -> Ray:
     """The same ray in a solid's own frame."""
     (x, y, z), (dx, dy, dz) = ray
-    start = _along_axes(solid, x - solid[CENTER], y - solid[CENTER + 1], z - solid[CENTER + 2])
-    return start, _along_axes(solid, dx, dy, dz)
+    start = along_axes(solid, x - solid[CENTER], y - solid[CENTER + 1], z - solid[CENTER + 2])
+    return start, along_axes(solid, dx, dy, dz)
 
 
 @inline

@@ -18,6 +18,7 @@ from muonsight.scene.model import Scene
 
 EMPTY = 0.0  # the density of a void
 FAINTEST = 0.6  # 1/m, half that of dry wood: anything lighter counts as empty
+NO_HAZE = (1e-6, 1e-6, 1e-6, 1.0, 1.0)  # for a `Model` whose site has the sheets
 _SLIMMEST = 0.01  # mm, of what a wall leaves inside
 
 

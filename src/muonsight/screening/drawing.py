@@ -14,7 +14,7 @@ from muonsight.forward.site import Site
 from muonsight.forward.site_fit import RIG, SHEETS, SITE_MUONS, fit_site
 from muonsight.geometry.poses import small_motion
 from muonsight.objects.extents import extents
-from muonsight.objects.parts import Model, Part, known_parts
+from muonsight.objects.parts import NO_HAZE, Model, Part, known_parts
 from muonsight.objects.residuals import score_terms
 from muonsight.objects.sample import Sample, carried
 from muonsight.objects.samples import Samples
@@ -43,7 +43,6 @@ from muonsight.screening.muons import Muons
 
 _MOST_GROUPS, _MOST_MATERIALS = 3, 6  # that are each fitted on their own
 _ROUNDS = 2  # of fitting the site, and then the leeway
-_NO_HAZE = (1e-6, 1e-6, 1e-6, 1.0, 1.0)
 _LAG = 6.0  # mm: its unit and its prior
 _SPECTRUM = slice(-4, -1)  # of a point
 
@@ -153,7 +152,7 @@ class _Leeway:
         for group, factor in zip(self.materials, factors, strict=True):
             for place in group:
                 parts[place] = replace(parts[place], density=parts[place].density * factor)
-        return Model(tuple(parts), _LAG * point[-1], site.noise, _NO_HAZE)
+        return Model(tuple(parts), _LAG * point[-1], site.noise, NO_HAZE)
 
     def table(self, point: np.ndarray, density: float) -> dict[str, Any]:
         moves, factors = self._split(point)

@@ -11,7 +11,7 @@ from muonsight.forward.routes import straight_routes
 from muonsight.forward.shifts import TRIANGLE
 from muonsight.forward.site import Site
 from muonsight.forward.view import blocks_of
-from muonsight.objects.parts import Model, known_parts
+from muonsight.objects.parts import NO_HAZE, Model, known_parts
 from muonsight.objects.samples import Samples
 from muonsight.physics.candidates import candidate
 from muonsight.rig.views import Views
@@ -25,7 +25,7 @@ from muonsight.workflows.planning_trials import Sample
 
 _ROWS_A_MUON = 3  # that are simulated, for each muon through the object that is asked for
 _FEWEST = 100
-_BARE = Model((), haze=(1e-6, 1e-6, 1e-6, 1.0, 1.0))
+_BARE = Model((), haze=NO_HAZE)
 
 
 def declared(scene: Scene, bins: int | None) -> Scene:
