@@ -2,29 +2,34 @@
 
 import math
 
+import numpy as np
 from numpy import float32 as f32
 
 from muonsight.forward.expectation import Edges, Rig
 from muonsight.runtime.compiled import inline
-from muonsight.runtime.fastmath import exp
 from muonsight.tracking.curves import Block, incoming_at
 
 LEAST_ACCEPTANCE = 0.02  # a muon that was recorded is taken to have had this much more chance
+# Φ − ½ as an odd polynomial in u over its reach: the closest that rises, and levels off there at ½.
+_REACH = 3.4  # it is good to 4e-4
+_ODD = np.array([1.358549, -2.616762, 4.296258, -4.697071, 2.929672, -0.770646], f32)
 
 
 @inline
-def _normal_cdf(u: f32) -> tuple[f32, f32]:
-    """Φ(u) and uΦ′(u), from Bowling's logistic form, which is good to 1e-4."""
-    u = min(max(u, f32(-4.5)), f32(4.5))
-    linear, cubic = f32(1.5976) * u, f32(0.070566) * u * u * u
-    share = f32(1) / (f32(1) + exp(-(linear + cubic)))
-    return share, share * (f32(1) - share) * (linear + f32(3) * cubic)
+def _half_cdf(u: f32) -> tuple[f32, f32]:
+    """Φ(u) − ½ and uΦ′(u)."""
+    v = min(max(u * f32(1 / _REACH), f32(-1)), f32(1))
+    value = slope = f32(0)
+    for power in range(len(_ODD) - 1, -1, -1):
+        value = value * (v * v) + _ODD[power]
+        slope = slope * (v * v) + _ODD[power] * f32(2 * power + 1)
+    return v * value, v * slope
 
 
 @inline
 def _between(low: f32, high: f32) -> tuple[f32, f32]:
-    (above, above_slope), (below, below_slope) = _normal_cdf(low), _normal_cdf(high)
-    return above + below - f32(1), f32(-0.5) * (above_slope + below_slope)
+    (above, above_slope), (below, below_slope) = _half_cdf(low), _half_cdf(high)
+    return above + below, f32(-0.5) * (above_slope + below_slope)
 
 
 @inline

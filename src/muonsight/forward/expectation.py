@@ -15,9 +15,9 @@ from muonsight.forward.lag import lagged
 from muonsight.forward.sums import moments_in
 from muonsight.physics.electrons import ENERGIES, surviving
 from muonsight.physics.moments import Matrix, Shape, carried, moments_of, plus, shape_of
-from muonsight.physics.scale_mixture import NODES, Mixture, known_energy, loss_level, row_of
+from muonsight.physics.scale_mixture import LOSSES, NODES, Mixture, known_energy, loss_level, row_of
 from muonsight.physics.slowing import slowed
-from muonsight.physics.strength import root_strength
+from muonsight.physics.strength import between_corners, corners_of, strength_place
 from muonsight.runtime.compiled import inline
 from muonsight.tracking.curves import LANES, Block, block_type
 
@@ -27,15 +27,19 @@ _FIELDS = {
     "the path": "secant thickness lost",
     "√strength, and its slopes in their logarithms": "bracket by_thickness by_loss",
     "the scales": "share per_loss factor factor_slope",
-    "how far slowing sinks the matter": "sink sink_slope sunk",
+    "how far slowing sinks the matter": "sink next_sink sink_slope sunk",
     "M": "m0 m1 m2",
 }
 EXPECTATION = np.dtype(
     [
         *block_type(" ".join(_FIELDS.values()).split()).descr,
-        ("level", "u4", (LANES,)),
-        ("row", "u4", (LANES,)),
-        ("octaves", "f4", (2, NODES, LANES)),
+        *block_type(["cell", "row"], np.uint32).descr,
+        ("place", "f4", (4, LANES)),
+        ("corners", "f4", (4, LANES)),
+        ("fours", "f4", (2, 4 * LANES)),
+        # log₂ of each node's scale, and the slope of that in ln(loss).
+        ("octaves", "f4", (NODES, LANES)),
+        ("rises", "f4", (NODES, LANES)),
         ("odds", "f4", (ELECTRON_NODES, LANES)),
     ]
 )
@@ -98,32 +102,60 @@ def _totals(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
         work.secant[i] = secant = math.sqrt(f32(1) + slope_x * slope_x + slope_y * slope_y)
         work.thickness[i] = (sums.zeroth[i] + muons.thickness[i] + rig.surplus[6]) * secant
         work.lost[i] = (sums.loss[i] + muons.loss[i] + rig.surplus[4]) * secant
+    at, near = work.place, work.corners
     for i in range(LANES):
-        work.bracket[i], work.by_thickness[i], work.by_loss[i] = root_strength(
-            rig.strength_table, work.thickness[i], work.lost[i]
+        work.cell[i], place = strength_place(work.thickness[i], work.lost[i])
+        at[0, i], at[1, i], at[2, i], at[3, i] = place
+    for i in range(LANES):
+        near[0, i], near[1, i], near[2, i], near[3, i] = corners_of(rig.strength_table, work.cell[i])
+    for i in range(LANES):
+        work.bracket[i], work.by_thickness[i], work.by_loss[i] = between_corners(
+            (near[0, i], near[1, i], near[2, i], near[3, i]), (at[0, i], at[1, i], at[2, i], at[3, i])
         )
 
 
 @inline
+def _look_up_four(table: np.ndarray, node: int, work: Block) -> None:
+    """Four numbers in a row are moved as one, and vector code then deals them out."""
+    here, there = work.fours[0], work.fours[1]
+    for i in range(LANES):
+        k, j = np.int64(work.cell[i]) * NODES + node, 4 * i
+        here[j], here[j + 1], here[j + 2], here[j + 3] = _four(table, k)
+        there[j], there[j + 1], there[j + 2], there[j + 3] = _four(table, k + NODES)
+    octaves, rises = work.octaves[node : node + 4], work.rises[node : node + 4]
+    for i in range(LANES):
+        for n in range(4):
+            step = there[4 * i + n] - here[4 * i + n]
+            octaves[n, i] = here[4 * i + n] + work.share[i] * step + work.factor[i]
+            rises[n, i] = step * work.per_loss[i] + work.factor_slope[i]
+
+
+@inline
+def _four(table: np.ndarray, first: int) -> tuple[f32, f32, f32, f32]:
+    return table[first], table[first + 1], table[first + 2], table[first + 3]
+
+
+@inline
 def _look_up_scales(muons: Block, mixture: Mixture, work: Block) -> None:
-    """Each muon's nodes at the tabulated losses on either side of its own."""
+    """Each muon's nodes, between those at the tabulated losses on either side of its own."""
+    sinks = mixture.sinks.flat
     for i in range(LANES):
-        work.level[i], work.share[i], work.per_loss[i] = loss_level(work.lost[i])
+        work.cell[i], work.share[i], work.per_loss[i] = loss_level(work.lost[i])
     for i in range(LANES):
-        work.row[i] = group = row_of(mixture, muons.label[i])
-        level = work.level[i]
-        for node in range(NODES):
-            work.octaves[0, node, i] = mixture.octaves[group, level, node]
-            work.octaves[1, node, i] = mixture.octaves[group, level + np.uint32(1), node]
-        sink, step = mixture.sinks[group, level], mixture.sinks[group, level + np.uint32(1)]
-        work.sink[i] = sink + work.share[i] * (step - sink)
-        work.sink_slope[i] = work.per_loss[i] * (step - sink)
-        work.factor[i] = work.factor_slope[i] = 0
+        work.row[i] = row = row_of(mixture, muons.label[i])
+        work.cell[i] = cell = np.uint32(work.cell[i] + row * np.uint32(len(LOSSES)))
+        work.sink[i], work.next_sink[i] = sinks[cell], sinks[cell + np.uint32(1)]
+    for i in range(LANES):
+        step = work.next_sink[i] - work.sink[i]
+        work.sink[i] += work.share[i] * step
+        work.sink_slope[i], work.factor[i], work.factor_slope[i] = work.per_loss[i] * step, 0, 0
     if mixture.exact:
         for i in range(LANES):
             work.factor[i], work.factor_slope[i], work.sink[i], work.sink_slope[i] = known_energy(
                 muons.label[i], work.lost[i]
             )
+    for node in range(0, NODES, 4):
+        _look_up_four(mixture.octaves.flat, node, work)
 
 
 @inline
@@ -142,14 +174,6 @@ def expect(muons: Block, sums: Block, rig: Rig, lag: f32, work: Block) -> None:
     for i in range(LANES if rig.electrons else 0):
         for node in range(ELECTRON_NODES):
             work.odds[node, i] = rig.electrons * rig.mixture.electrons[work.row[i], node]
-
-
-@inline
-def muon_node(work: Block, node: int, i: int) -> tuple[f32, f32]:
-    """log₂ of its scale, and the slope of that in ln(loss)."""
-    step = work.octaves[1, node, i] - work.octaves[0, node, i]
-    octave = work.octaves[0, node, i] + work.share[i] * step + work.factor[i]
-    return octave, step * work.per_loss[i] + work.factor_slope[i]
 
 
 @inline

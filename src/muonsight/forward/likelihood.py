@@ -20,7 +20,6 @@ from muonsight.forward.expectation import (
     electron_node,
     expect,
     kicks,
-    muon_node,
     noise_of,
     slanted,
 )
@@ -57,7 +56,8 @@ _WORK = {
     "sums over nodes, of the density": "density mean rise by_noise",
     "of its slope in M, which is a adj E + b adj M + c adj seen": "a a1 a2 b c c1 c2",
     "of the acceptance": "kept widening kept_rise kept_noise",
-    "one electron node": "weight thinning",
+    "the Gaussian in hand, and its slope of ln(scale) in ln(loss)": "weight octave scale growth",
+    "what it adds, and for electrons the slope of ln(weight)": "added kept_added thinning",
     "and of the electrons' part in both": "soft kept_soft",
 }
 _SCRATCH = np.dtype([*block_type(" ".join(_WORK.values()).split()).descr, *EXPECTATION.descr])
@@ -83,7 +83,7 @@ def _begin(muons: Block, rig: Rig, work: Block) -> None:
         work.a1[i] = work.a2[i] = work.c1[i] = work.c2[i] = 0
         work.by_noise[i] = work.kept_noise[i] = work.soft[i] = work.kept_soft[i] = 0
         work.density[i] = rig.strays * stray_density(_seen(muons, i)) * work.unit[i]
-        work.mean[i] = work.density[i] * (work.octaves[0, NODES - 1, i] + work.factor[i])
+        work.mean[i] = work.density[i] * work.octaves[NODES - 1, i]
         work.a[i] = work.b[i] = work.c[i] = work.rise[i] = 0
 
 
@@ -103,59 +103,77 @@ def _aim(muons: Block, rig: Rig, work: Block) -> None:
 
 
 @inline
-def _add_gaussian(
-    work: Block, i: int, weight: f32, octave: f32, growth: f32, deeper: f32
-) -> tuple[f32, f32]:
-    """Add one's density and acceptance, which it returns, and the sums that make their slopes.
-
-    `growth` is the slope of ln(scale) in ln(loss).
-    """
-    s = exp2(octave)
-    d1 = work.d1[i] + deeper * (work.d_linear[i] + deeper * work.d_square[i])
-    q1 = work.q1[i] + deeper * (work.q_linear[i] + deeper * work.q_square[i])
-    density, slope, gain, half_chi2 = gaussian(s, (work.d0[i], d1, work.q0[i], q1))
-    density *= weight
-    work.density[i] += density
-    work.mean[i] += density * octave
-    work.by_noise[i] += density * (f32(2) - half_chi2 + slope)
-    work.rise[i] += density * slope * growth
-    a, c = density * gain * (f32(1) - half_chi2), density * gain * f32(0.5)
-    work.a[i] += a
-    work.a1[i] += a * deeper
-    work.a2[i] += a * deeper * deeper
-    work.b[i] += a * s
-    work.c[i] += c
-    work.c1[i] += c * deeper
-    work.c2[i] += c * deeper * deeper
-
-    margins = work.west[i], work.east[i], work.south[i], work.north[i]
-    kept, widening = acceptance(margins, work.blur[i] + s * work.spread[i])
-    work.kept[i] += weight * kept
-    work.kept_noise[i] += weight * widening
-    work.widening[i] += weight * widening * s
-    work.kept_rise[i] += weight * widening * s * growth * work.spread[i]
-    return density, weight * kept
+def _take(work: Block, i: int, weight: f32, octave: f32, rise: f32) -> None:
+    work.weight[i], work.octave[i] = weight, octave
+    work.scale[i], work.growth[i] = exp2(octave), rise * _LN_2
 
 
 @inline
-def _add_muons(work: Block, node: int, weight: f32, deeper: f32) -> None:
+def _add_density(work: Block, deeper: f32) -> None:
+    """That of the Gaussian in hand, and the sums that make its slopes."""
     for i in range(LANES):
-        octave, slope = muon_node(work, node, i)
-        _add_gaussian(work, i, weight, octave, slope * _LN_2, deeper)
+        s = work.scale[i]
+        d1 = work.d1[i] + deeper * (work.d_linear[i] + deeper * work.d_square[i])
+        q1 = work.q1[i] + deeper * (work.q_linear[i] + deeper * work.q_square[i])
+        density, slope, gain, half_chi2 = gaussian(s, (work.d0[i], d1, work.q0[i], q1))
+        work.added[i] = density = density * work.weight[i]
+        work.density[i] += density
+        work.mean[i] += density * work.octave[i]
+        work.by_noise[i] += density * (f32(2) - half_chi2 + slope)
+        work.rise[i] += density * slope * work.growth[i]
+        a, c = density * gain * (f32(1) - half_chi2), density * gain * f32(0.5)
+        work.a[i] += a
+        work.a1[i] += a * deeper
+        work.a2[i] += a * deeper * deeper
+        work.b[i] += a * s
+        work.c[i] += c
+        work.c1[i] += c * deeper
+        work.c2[i] += c * deeper * deeper
+
+
+@inline
+def _add_kept(work: Block) -> None:
+    """The same for its acceptance."""
+    for i in range(LANES):
+        s, margins = work.scale[i], (work.west[i], work.east[i], work.south[i], work.north[i])
+        kept, widening = acceptance(margins, work.blur[i] + s * work.spread[i])
+        work.kept_added[i], widening = kept * work.weight[i], widening * work.weight[i]
+        work.kept[i] += work.kept_added[i]
+        work.kept_noise[i] += widening
+        work.widening[i] += widening * s
+        work.kept_rise[i] += widening * s * work.growth[i] * work.spread[i]
+
+
+@inline
+def _add_muons(work: Block, rig: Rig) -> None:
+    for node in range(NODES):
+        weight, octaves, rises = WEIGHTS[node], work.octaves[node], work.rises[node]
+        for i in range(LANES):
+            _take(work, i, weight, octaves[i], rises[i])
+        _add_density(work, rig.mixture.deeper[node])
+    # Acceptance changes slowly with the scale, so for it two slices of the mixture make one.
+    for node in range(0, NODES, 2):
+        weight = WEIGHTS[node] + WEIGHTS[node + 1]
+        share, octaves, rises = WEIGHTS[node + 1] / weight, work.octaves[node:], work.rises[node:]
+        for i in range(LANES):
+            octave = octaves[0, i] + share * (octaves[1, i] - octaves[0, i])
+            _take(work, i, weight, octave, rises[0, i] + share * (rises[1, i] - rises[0, i]))
+        _add_kept(work)
 
 
 @inline
 def _add_electrons(work: Block, rig: Rig, node: int) -> None:
     energy, octave, fading = ENERGIES[node], ELECTRON_OCTAVES[node], rig.fading
     for i in range(LANES):
-        work.weight[i], work.thinning[i] = electron_node(work, node, energy, fading, i)
+        weight, work.thinning[i] = electron_node(work, node, energy, fading, i)
+        _take(work, i, weight, octave, f32(0))
+    _add_density(work, f32(0))
+    _add_kept(work)
     for i in range(LANES):
-        weight, slope = work.weight[i], work.thinning[i]
-        density, kept = _add_gaussian(work, i, weight, octave, f32(0), f32(0))
-        work.soft[i] += density
-        work.kept_soft[i] += kept
-        work.rise[i] += density * slope
-        work.kept_rise[i] += kept * slope
+        work.soft[i] += work.added[i]
+        work.kept_soft[i] += work.kept_added[i]
+        work.rise[i] += work.added[i] * work.thinning[i]
+        work.kept_rise[i] += work.kept_added[i] * work.thinning[i]
 
 
 @inline
@@ -248,8 +266,7 @@ def _judge(
         expect(muons, sums[slot], rig, lag, work)
         _begin(muons, rig, work)
         _aim(muons, rig, work)
-        for node in range(NODES):
-            _add_muons(work, node, WEIGHTS[node], rig.mixture.deeper[node])
+        _add_muons(work, rig)
         for node in range(ELECTRON_NODES if rig.electrons else 0):
             _add_electrons(work, rig, node)
         _conclude(muons, rig, work, out[slot])

@@ -14,7 +14,6 @@ from muonsight.forward.expectation import (
     Rig,
     electron_node,
     expect,
-    muon_node,
     noise_of,
 )
 from muonsight.forward.mixture import STRAY_ANGLE, STRAY_OFFSET
@@ -47,7 +46,7 @@ def _covariance(muons: Block, rig: Rig, work: Block, i: int, dice: _Dice) -> Mat
     for node in range(NODES):
         if (lot := lot - WEIGHTS[node]) < 0:
             sunk = carried(matter, -work.sunk[i] * rig.mixture.deeper[node])
-            return plus(noise, exp2(muon_node(work, node, i)[0]), sunk)
+            return plus(noise, exp2(work.octaves[node, i]), sunk)
     for node in range(ELECTRON_NODES if rig.electrons else 0):
         if (lot := lot - electron_node(work, node, ENERGIES[node], rig.fading, i)[0]) < 0:
             return plus(noise, exp2(ELECTRON_OCTAVES[node]), matter)

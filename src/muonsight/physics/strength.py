@@ -15,6 +15,9 @@ from muonsight.runtime.compiled import inline
 from muonsight.runtime.fastmath import table_place, table_points
 
 _THICKNESSES, _LOSSES = (-14, 1, 26), (2, 2, 12)  # as `table_place` takes them; MeV for each unit
+_ROW = np.uint32(_LOSSES[2])
+
+Four = tuple[f32, f32, f32, f32]
 
 
 @cache
@@ -33,12 +36,33 @@ def strength_table() -> np.ndarray:
 
 
 @inline
-def root_strength(table: np.ndarray, thickness: f32, loss: f32) -> tuple[f32, f32, f32]:
-    """The kick's typical width over √thickness, and its slopes in ln(thickness) and ln(loss)."""
+def strength_place(thickness: f32, loss: f32) -> tuple[np.uint32, Four]:
+    """A cell of the flattened table; and down and across it, the share of the way and its slope."""
     row, down, per_thickness = table_place(thickness, *_THICKNESSES)
     column, across, per_loss = table_place(loss / thickness, *_LOSSES)
-    corner, below = table[row, column], table[row + 1, column]
-    step, step_below = table[row, column + 1] - corner, table[row + 1, column + 1] - below
-    rise = below - corner + across * (step_below - step)
+    return np.uint32(row * _ROW + column), (down, per_thickness, across, per_loss)
+
+
+@inline
+def corners_of(table: np.ndarray, cell: np.uint32) -> Four:
+    flat, one = table.flat, np.uint32(1)
+    return flat[cell], flat[cell + one], flat[cell + _ROW], flat[cell + _ROW + one]
+
+
+@inline
+def between_corners(corners: Four, place: Four) -> tuple[f32, f32, f32]:
+    down, per_thickness, across, per_loss = place
+    step, step_below = corners[1] - corners[0], corners[3] - corners[2]
+    rise = corners[2] - corners[0] + across * (step_below - step)
     by_loss = (step + down * (step_below - step)) * per_loss
-    return corner + across * step + down * rise, rise * per_thickness - by_loss, by_loss
+    return corners[0] + across * step + down * rise, rise * per_thickness - by_loss, by_loss
+
+
+@inline
+def root_strength(table: np.ndarray, thickness: f32, loss: f32) -> tuple[f32, f32, f32]:
+    """The kick's typical width over √thickness, and its slopes in ln(thickness) and ln(loss).
+
+    A hot loop takes the three steps apart, since only the look-up cannot be vectorised.
+    """
+    cell, place = strength_place(thickness, loss)
+    return between_corners(corners_of(table, cell), place)
