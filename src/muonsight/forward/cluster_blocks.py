@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _PIECE = 512  # blocks sent to a worker at once: about 11 MB
-_ATTEMPTS = 5
+_PIECES_AT_ONCE, _ATTEMPTS = 8, 5
 
 
 class Replies(NamedTuple):
@@ -41,9 +41,13 @@ class ClusterBlocks:
         self.bends = self._surviving(self._deal)
 
     @property
-    def turn(self) -> int:
+    def _turn(self) -> int:
         """How many blocks in a row give each worker a piece."""
         return _PIECE * self._workers
+
+    def in_turns(self, chosen: np.ndarray) -> list[np.ndarray]:
+        """Cut into as many as the workers can copy at once."""
+        return np.array_split(chosen, len(chosen) // (_PIECES_AT_ONCE * self._turn) + 1)
 
     def apply(self, work: Callable[..., Any], chosen: np.ndarray, *columns: np.ndarray) -> Replies:
         """Run `work` on each worker, on a copy of its share of some rising block numbers.
@@ -72,7 +76,7 @@ class ClusterBlocks:
         """Send every block to a worker, and return the bends that they start with."""
         addresses, bends = sorted(self.cluster.workers()), [np.empty(0, BENDS)]
         self._workers = len(addresses)
-        for turn in _regrouped(self._read(), self.turn):
+        for turn in _regrouped(self._read(), self._turn):
             for address, piece in zip(addresses, np.array_split(turn, len(addresses)), strict=True):
                 sent = self.cluster.client.scatter(piece, address, direct=True, hash=False)
                 self._pieces.append(sent)

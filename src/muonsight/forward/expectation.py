@@ -107,10 +107,13 @@ def _totals(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
         work.cell[i], place = strength_place(work.thickness[i], work.lost[i])
         at[0, i], at[1, i], at[2, i], at[3, i] = place
     for i in range(LANES):
-        near[0, i], near[1, i], near[2, i], near[3, i] = corners_of(rig.strength_table, work.cell[i])
+        near[0, i], near[1, i], near[2, i], near[3, i] = corners_of(
+            rig.strength_table, work.cell[i]
+        )
     for i in range(LANES):
         work.bracket[i], work.by_thickness[i], work.by_loss[i] = between_corners(
-            (near[0, i], near[1, i], near[2, i], near[3, i]), (at[0, i], at[1, i], at[2, i], at[3, i])
+            (near[0, i], near[1, i], near[2, i], near[3, i]),
+            (at[0, i], at[1, i], at[2, i], at[3, i]),
         )
 
 

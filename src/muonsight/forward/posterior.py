@@ -14,17 +14,19 @@ from typing import NamedTuple
 import numpy as np
 
 from muonsight.physics.moments import Matrix, Value, plus
+from muonsight.runtime.compiled import formula
 
 
 class State(NamedTuple):
     """Position and slope, less those of the incoming track, and their standard errors."""
 
-    shift: np.ndarray
-    turn: np.ndarray
-    shift_error: np.ndarray
-    turn_error: np.ndarray
+    shift: Value
+    turn: Value
+    shift_error: Value
+    turn_error: Value
 
 
+@formula
 def combine(above: Matrix, below: Matrix, gap: Value, kink: Value) -> State:
     """From Σ₁, Σ₂ and the outgoing track less the incoming one."""
     c, b, a = plus(above, 1.0, below)
@@ -33,5 +35,5 @@ def combine(above: Matrix, below: Matrix, gap: Value, kink: Value) -> State:
     r, q, p = above
     shift_variance = p - (c * p * p - 2 * b * p * q + a * q * q) / det
     turn_variance = r - (c * q * q - 2 * b * q * r + a * r * r) / det
-    errors = np.sqrt(shift_variance.clip(0)), np.sqrt(turn_variance.clip(0))
-    return State(p * u + q * v, q * u + r * v, *errors)
+    errors = np.sqrt(np.maximum(shift_variance, 0)), np.sqrt(np.maximum(turn_variance, 0))
+    return State(p * u + q * v, q * u + r * v, errors[0], errors[1])

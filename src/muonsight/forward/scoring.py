@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from muonsight.runtime.threads import ALONE, Team
+
 _NUDGE, _LONGEST_STEP, _MOST_STEPS = 0.05, 1.5, 14
 _SETTLED = 2.0  # twice the nats that a step must promise
 
@@ -25,7 +27,7 @@ class Prior(NamedTuple):
 
 
 def most_probable(
-    costs: Costs, start: np.ndarray, prior: Prior, edges: bool = False
+    costs: Costs, start: np.ndarray, prior: Prior, edges: bool = False, team: Team = ALONE
 ) -> tuple[np.ndarray, np.ndarray]:
     """The numbers and their covariance. `costs` gives each muon's.
 
@@ -36,10 +38,18 @@ def most_probable(
     def total(point: np.ndarray, own: np.ndarray) -> float:
         return float(own.sum(dtype=float) + np.square((point - centres) / widths).sum() / 2)
 
+    def rises(nudge: float) -> np.ndarray:
+        nudged = list(point + nudge * np.eye(len(point)))
+        return np.array(team.map(lambda there: costs(there) - here, nudged), float)
+
     point = start.clip(least, most)
     here = costs(point)
     for _ in range(_MOST_STEPS):
-        gradient, information = (_from_both_sides if edges else _from_one_side)(costs, point, here)
+        gradient, information = (
+            _from_both_sides(rises(_NUDGE), rises(-_NUDGE))
+            if edges
+            else _from_one_side(rises(_NUDGE))
+        )
         gradient += (point - centres) / widths**2
         curvature = information + np.diag(widths**-2.0)
         held = np.where(gradient > 0, point <= least, point >= most)
@@ -56,24 +66,15 @@ def most_probable(
     return point, np.linalg.inv(curvature)
 
 
-def _rises(costs: Costs, point: np.ndarray, here: np.ndarray, nudge: float) -> np.ndarray:
-    return np.array([costs(point + nudge * unit) - here for unit in np.eye(len(point))], float)
-
-
-def _from_one_side(
-    costs: Costs, point: np.ndarray, here: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _from_one_side(up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The gradient, as if from a centred difference, and the information."""
-    scores = _rises(costs, point, here, _NUDGE) / _NUDGE
+    scores = up / _NUDGE
     information = scores @ scores.T
     return scores.sum(axis=1) - _NUDGE / 2 * information.diagonal(), information
 
 
-def _from_both_sides(
-    costs: Costs, point: np.ndarray, here: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _from_both_sides(up: np.ndarray, down: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Jumps swell the scores' squares, so no curvature is taken as above twice the cost's own."""
-    up, down = (_rises(costs, point, here, side * _NUDGE) for side in (1, -1))
     scores = (up - down) / (2 * _NUDGE)
     information = scores @ scores.T
     own = 2 * (up + down).sum(axis=1) / _NUDGE**2 / information.diagonal().clip(1e-12)

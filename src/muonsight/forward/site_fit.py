@@ -16,6 +16,7 @@ from muonsight.forward.site import SHEET, Site
 from muonsight.forward.sums import SUMS
 from muonsight.physics.electrons import ENERGIES, FADING
 from muonsight.physics.scale_mixture import LOSSES, ZENITHS
+from muonsight.runtime.threads import ALONE, Team
 from muonsight.tracking.curves import NOWHERE
 from muonsight.tracking.kinks import kinks_tell
 
@@ -73,6 +74,7 @@ def fit_site(
     lag: float,
     free: Collection[str] = RIG,
     room: tuple[float, float] | None = None,
+    team: Team = ALONE,
 ) -> SiteFit:
     """Free some of its numbers. Sheets stay outside the heights `room`, or the volume."""
     bottom, top = site.stated.region.bounds[:, 2]
@@ -90,9 +92,9 @@ def fit_site(
         idle = {"glitches": not site.reads_kinks, "electrons": site.momentum == "exact"}
         names, planes = [_MATTER, *(name for name in free if not idle.get(name))], (0.0, math.inf)
         if site.reads_kinks and "planes" in free:
-            own, planes = _fit(site, ["kinking", "noise"], numbers, kinks)
+            own, planes = _fit(site, ["kinking", "noise"], numbers, kinks, team)
             site = replace(site, kinking=own.kinking)
-        site = _fit(site, names, numbers, deflections)[0]
+        site = _fit(site, names, numbers, deflections, team)[0]
         may_read = site.momentum == "none" and not site.reads_kinks and site.electrons < _SPOILING
         if may_read and kinks_tell(site.scene):
             return fitted(replace(site, kinking=site.planes, is_vetted=True), free)
@@ -117,6 +119,7 @@ def _fit(
     names: Sequence[str],
     numbers: dict[str, _Number],
     costs: Callable[[Site, float], np.ndarray],
+    team: Team,
 ) -> tuple[Site, tuple[float, float]]:
     """Also what the muons alone say of the first name: ln(it over its prior's centre), ± error."""
     least, start, most, centres, widths = np.transpose([numbers[name] for name in names])
@@ -134,7 +137,9 @@ def _fit(
     now = np.array([getattr(site, name, 1.0) for name in names])
     point = packed(np.where(is_height & (now == 0), centres, np.maximum(now, start)))
     prior = Prior(packed(centres), widths, packed(least), packed(most))
-    point, covariance = most_probable(lambda point: costs(*unpacked(point)), point, prior)
+    point, covariance = most_probable(
+        lambda point: costs(*unpacked(point)), point, prior, team=team
+    )
     precision = max(1 / covariance[0, 0] - widths[0] ** -2, 1e-9)
     excess = (point[0] - prior.centres[0]) / covariance[0, 0] / precision
     return unpacked(point)[0], (excess, precision**-0.5)

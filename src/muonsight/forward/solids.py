@@ -6,6 +6,7 @@ That needs no sorting, and so vectorises. A form is taken as several solids, one
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ MOVE, TURN, STRETCH, POWER, LOSS, SLOPES = 0, 3, 6, 9, 10, 11
 ROW = HIGH + 3
 _AT_ONCE = 64  # blocks whose spans through forms are held together
 _SCRATCH = np.dtype(block_type(["sign", "power", "loss", "beneath", "pull"]).descr)
+_SLOPES = np.dtype([("values", f32, (SLOPES, LANES))])
 
 
 class _Layers(NamedTuple):
@@ -108,47 +110,52 @@ def _over(row: np.ndarray, top: tuple[f32, f32], bottom: tuple[f32, f32], margin
     )
 
 
+@inline
+def _is_near(routes: Block, i: int, row: np.ndarray) -> bool:
+    """Whether a route, however it is shifted, may meet a solid."""
+    top, bottom = row[HIGH + 2], row[LOW + 2]
+    upper = abs(routes.upper_x[i]) + abs(routes.upper_y[i])
+    lower = abs(routes.lower_x[i]) + abs(routes.lower_y[i])
+    margin = f32(2.5) * routes.blur[i] + (upper + lower) * (top - bottom) * f32(0.25)
+    return _over(row, place_at(routes, i, top), place_at(routes, i, bottom), margin)
+
+
 @kernel
 def _find_near(routes: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    for block, own in enumerate(routes):
+    for block in range(len(routes)):
         for solid in range(len(rows)):
-            row, near = rows[solid], out[solid, block]
-            top, bottom = row[HIGH + 2], row[LOW + 2]
+            own, row, near = routes[block], rows[solid], out[solid, block]
             for i in range(LANES):
-                bend = (
-                    abs(own.upper_x[i])
-                    + abs(own.lower_x[i])
-                    + abs(own.upper_y[i])
-                    + abs(own.lower_y[i])
-                )
-                margin = f32(2.5) * own.blur[i] + bend * (top - bottom) * f32(0.25)
-                near[i] = _over(row, place_at(own, i, top), place_at(own, i, bottom), margin)
+                near[i] = _is_near(own, i, row)
 
 
 def near(routes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Whether each route, however it is shifted, may meet each solid: (solid, block, lane)."""
+    """Whether each route may meet each solid: (solid, block, lane)."""
     out = np.empty((len(rows), len(routes), LANES), bool)
     _find_near(routes, rows, out)
     return out
 
 
 @kernel
-def _find_aimed(blocks: np.ndarray, row: np.ndarray, margin: f32, out: np.ndarray) -> None:
+def _find_aimed(
+    blocks: np.ndarray, chosen: np.ndarray, row: np.ndarray, margin: f32, out: np.ndarray
+) -> None:
     top, bottom = row[HIGH + 2] + margin, row[LOW + 2] - margin
-    for block, own in enumerate(blocks):
+    for slot in range(len(chosen)):
+        own, aimed = blocks[chosen[slot]], out[slot]
         for i in range(LANES):
-            out[block, i] = _over(
-                row, incoming_at(own, i, top), incoming_at(own, i, bottom), margin
-            )
+            aimed[i] = _over(row, incoming_at(own, i, top), incoming_at(own, i, bottom), margin)
 
 
-def aimed_near(blocks: np.ndarray, row: np.ndarray, margin: float) -> np.ndarray:
+def aimed_near(
+    blocks: np.ndarray, chosen: np.ndarray, row: np.ndarray, margin: float
+) -> np.ndarray:
     """Whether each incoming track points within `margin` of a packed solid's bounding box.
 
     Muons may be picked by this. To pick them by their routes would favour those that scatter.
     """
-    out = np.empty((len(blocks), LANES), bool)
-    _find_aimed(blocks, row.astype(f32), f32(margin), out)
+    out = np.empty((len(chosen), LANES), bool)
+    _find_aimed(blocks, chosen, row.astype(f32), f32(margin), out)
     return out
 
 
@@ -181,33 +188,54 @@ def _cut_leg(
         ends[BOTTOM, i] = min(ends[BOTTOM, i], bottom if top > bottom else FAR)
 
 
-@kernel
+@inline
 def _cut(
-    routes: Block, solids: _Layers, present: np.ndarray, shift: np.ndarray, ends: np.ndarray
-) -> None:
-    """The heights at which each route first enters and last leaves each convex solid."""
-    for solid in range(len(present)):
-        row = solids.rows[solid]
-        if present[solid] and row[SHAPE] != shapes.FORM:
-            own = ends[solids.firsts[solid]]
-            for i in range(LANES):
-                own[TOP, i], own[BOTTOM, i] = -FAR, FAR
-            for number in range(3):
-                # With the shape a constant, each loop is compiled without the others' branches.
-                if row[SHAPE] == shapes.BOX:
-                    _cut_leg(shapes.BOX, routes, row, number, shift, own)
-                elif row[SHAPE] == shapes.CYLINDER:
-                    _cut_leg(shapes.CYLINDER, routes, row, number, shift, own)
-                else:
-                    _cut_leg(shapes.SPHERE, routes, row, number, shift, own)
-            for i in range(LANES):
-                own[TOP, i] = min(own[TOP, i], solids.ceiling)
-                own[BOTTOM, i] = max(own[BOTTOM, i], solids.floor)
+    routes: Block, solids: _Layers, row: np.ndarray, shift: np.ndarray, ends: np.ndarray
+) -> bool:
+    """Find where each route first enters and last leaves a convex solid, and say if any does."""
+    for i in range(LANES):
+        ends[TOP, i], ends[BOTTOM, i] = -FAR, FAR
+    for number in range(3):
+        # With the shape a constant, each loop is compiled without the others' branches.
+        if row[SHAPE] == shapes.BOX:
+            _cut_leg(shapes.BOX, routes, row, number, shift, ends)
+        elif row[SHAPE] == shapes.CYLINDER:
+            _cut_leg(shapes.CYLINDER, routes, row, number, shift, ends)
+        else:
+            _cut_leg(shapes.SPHERE, routes, row, number, shift, ends)
+    crossing = np.int32(0)
+    for i in range(LANES):
+        ends[TOP, i] = min(ends[TOP, i], solids.ceiling)
+        ends[BOTTOM, i] = max(ends[BOTTOM, i], solids.floor)
+        crossing |= np.int32(ends[TOP, i] > ends[BOTTOM, i])
+    return bool(crossing)
+
+
+@inline
+def _cut_shifted(
+    routes: Block,
+    solids: _Layers,
+    solid: int,
+    shifts: np.ndarray,
+    ends: np.ndarray,
+    present: np.ndarray,
+) -> bool:
+    """The same under every shift. A form's spans have been found already."""
+    row, near, is_crossed = solids.rows[solid], np.int32(0), False
+    for i in range(LANES):
+        near |= np.int32(_is_near(routes, i, row))
+    for shift in range(len(shifts)):
+        present[shift, solid] = near and (
+            row[SHAPE] == shapes.FORM
+            or _cut(routes, solids, row, shifts[shift], ends[shift, solids.firsts[solid]])
+        )
+        is_crossed |= present[shift, solid]
+    return is_crossed
 
 
 @inline
 def _spans(solids: _Layers, present: np.ndarray, solid: int) -> tuple[int, int]:
-    """The range of its places in `ends`, which is empty if no route of the block comes near."""
+    """The range of its places in `ends`, which is empty if no route of the block crosses it."""
     first = solids.firsts[solid]
     return first, solids.firsts[solid + 1] if present[solid] else first
 
@@ -261,29 +289,48 @@ def _integrals(height: f32, sign: f32) -> Powers:
     return st, st * t * f32(1 / 2), st * t * t * f32(1 / 3), st * t * t * t * f32(1 / 4)
 
 
+@inline
+def _add_steps(
+    solids: _Layers, present: np.ndarray, ends: np.ndarray, work: Block, sums: Block
+) -> None:
+    for solid in range(len(solids.rows)):
+        first, stop = _spans(solids, present, solid)
+        for face in range(2 * first, 2 * stop):
+            _find_steps(solids, present, ends, solid, face // 2, face % 2, work)
+            heights = ends[face // 2, face % 2]
+            for i in range(LANES):
+                add_matter(
+                    sums, i, work.power[i], work.loss[i], _integrals(heights[i], work.sign[i])
+                )
+
+
 @kernel
 def _forward(
     routes: np.ndarray,
     solids: _Layers,
-    present: np.ndarray,
     shifts: np.ndarray,
+    present: np.ndarray,
     ends: np.ndarray,
+    chosen: np.ndarray,
+    order: np.ndarray,
+    needed: int,
     scratch: np.ndarray,
     out: np.ndarray,
-) -> None:
-    work = scratch[0]
+) -> int:
+    """Cut the solids in some `order`, and pass over a block that misses all the first `needed`."""
+    slot = 0
     for block in range(len(routes)):
-        for shift in range(len(shifts)):
-            sums, cuts = out[block, shift], ends[block % len(ends), shift]
-            _cut(routes[block], solids, present[block], shifts[shift], cuts)
-            for solid in range(len(solids.rows)):
-                first, stop = _spans(solids, present[block], solid)
-                for face in range(2 * first, 2 * stop):
-                    _find_steps(solids, present[block], cuts, solid, face // 2, face % 2, work)
-                    heights = cuts[face // 2, face % 2]
-                    for i in range(LANES):
-                        powers = _integrals(heights[i], work.sign[i])
-                        add_matter(sums, i, work.power[i], work.loss[i], powers)
+        cuts, is_met = ends[block % len(ends)], needed == 0
+        for rank in range(len(order)):
+            if is_met or rank < needed:
+                is_met |= _cut_shifted(
+                    routes[block], solids, order[rank], shifts, cuts, present[block]
+                )
+        if is_met:
+            for shift in range(len(shifts)):
+                _add_steps(solids, present[block, shift], cuts[shift], scratch[0], out[slot, shift])
+            chosen[slot], slot = block, slot + 1
+    return slot
 
 
 class Traced(NamedTuple):
@@ -291,9 +338,10 @@ class Traced(NamedTuple):
 
     routes: np.ndarray
     solids: _Layers
-    present: np.ndarray  # (block, solid)
     shifts: np.ndarray
+    present: np.ndarray  # (block, shift, solid)
     ends: np.ndarray  # (block, shift, span, top or bottom, lane)
+    chosen: np.ndarray  # the blocks that have sums
 
 
 def trace(
@@ -301,22 +349,28 @@ def trace(
     solids: Solids,
     shifts: np.ndarray = CENTRAL.places,
     keep: bool = True,
+    only: Sequence[int] = (),
 ) -> tuple[np.ndarray, Traced]:
-    """`SUMS` as (block, shift). `shifts` move the routes in x and y, in units of their `blur`."""
-    present = np.ascontiguousarray(near(routes, solids.rows).any(axis=2).T)
-    gap, counts = (solids.ceiling, solids.floor), np.ones(len(solids.rows), int)
+    """`SUMS` as (block, shift). `shifts` move the routes in x and y, in units of their `blur`.
+
+    If `only` lists some solids, blocks that meet none of them are left out.
+    """
+    gap, counts = (solids.ceiling, solids.floor), [1] * len(solids.rows)
     spans = {
         n: spans_of(routes, solids.rows[n], form, shifts, gap) for n, form in solids.forms.items()
     }
-    counts[list(spans)] = [each.shape[2] for each in spans.values()]
-    firsts = np.concatenate([[0], counts.cumsum()])
+    for solid, own in spans.items():
+        counts[solid] = own.shape[2]
+    firsts = np.array([0, *accumulate(counts)])
     ends = np.empty((len(routes) if keep or spans else 1, len(shifts), firsts[-1], 2, LANES), f32)
     for solid, own in spans.items():
         ends[:, :, firsts[solid] : firsts[solid + 1]] = own
-    sums = np.zeros((len(routes), len(shifts)), SUMS)
-    traced = Traced(routes, _Layers(*solids[:-1], firsts), present, shifts, ends)
-    _forward(*traced, np.empty(1, _SCRATCH), sums)
-    return sums, traced
+    sums, chosen = np.zeros((len(routes), len(shifts)), SUMS), np.empty(len(routes), int)
+    present = np.zeros((*sums.shape, len(counts)), bool)
+    traced = Traced(routes, _Layers(*solids[:-1], firsts), shifts, present, ends, chosen)
+    order = np.array([*dict.fromkeys([*only, *range(len(counts))])], int)
+    count = _forward(*traced, order, len(only), np.empty(1, _SCRATCH), sums)
+    return sums[:count], traced._replace(chosen=chosen[:count])
 
 
 def forward(routes: np.ndarray, solids: Solids) -> np.ndarray:
@@ -368,60 +422,77 @@ def _add_face_slopes(
         out.values[STRETCH + 2, i] += p[2] * w
 
 
+@inline
+def _add_step_slopes(
+    routes: Block,
+    solids: _Layers,
+    row: np.ndarray,
+    shift: np.ndarray,
+    heights: np.ndarray,
+    slopes: Block,
+    work: Block,
+    out: Block,
+) -> None:
+    """For the solid that has the step."""
+    _add_matter_slopes(heights, slopes, work, f32(np.nan), out.values)
+    for i in range(LANES):
+        on_face = (solids.floor < heights[i]) & (heights[i] < solids.ceiling)
+        t = heights[i] if on_face else f32(0)
+        by_power, by_loss = matter_slopes(slopes, i, (f32(1), t, t * t, t * t * t))
+        pull = by_power * work.power[i] + by_loss * work.loss[i]
+        work.pull[i] = pull * work.sign[i] if on_face else f32(0)
+    if row[SHAPE] == shapes.BOX:
+        _add_face_slopes(shapes.BOX, routes, row, shift, heights, work, out)
+    elif row[SHAPE] == shapes.CYLINDER:
+        _add_face_slopes(shapes.CYLINDER, routes, row, shift, heights, work, out)
+    elif row[SHAPE] == shapes.SPHERE:
+        _add_face_slopes(shapes.SPHERE, routes, row, shift, heights, work, out)
+
+
 @kernel
 def _back(
     routes: np.ndarray,
     solids: _Layers,
-    present: np.ndarray,
     shifts: np.ndarray,
+    present: np.ndarray,
     ends: np.ndarray,
+    chosen: np.ndarray,
     judged: np.ndarray,
     slots: np.ndarray,
+    lowest: int,
     scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """The steps of the solids before the `lowest` that is wanted have nothing to do with it."""
     work = scratch[0]
-    for block in range(len(routes)):
+    for slot, block in enumerate(chosen):
+        totals = out[slot % len(out)]
         for shift in range(len(shifts)):
-            slopes, cuts, moved = judged[block, shift], ends[block, shift], shifts[shift]
-            for solid in range(len(solids.rows)):
-                first, stop = _spans(solids, present[block], solid)
+            slopes, cuts, met = judged[slot, shift], ends[block, shift], present[block, shift]
+            for solid in range(lowest, len(solids.rows)):
+                first, stop = _spans(solids, met, solid)
                 for face in range(2 * first, 2 * stop):
-                    _find_steps(solids, present[block], cuts, solid, face // 2, face % 2, work)
+                    _find_steps(solids, met, cuts, solid, face // 2, face % 2, work)
                     heights, row = cuts[face // 2, face % 2], solids.rows[solid]
                     for other in solids.neighbours[solids.starts[solid] : solids.starts[solid + 1]]:
-                        if other < solid and slots[other] >= 0 and present[block, other]:
-                            beneath = out[block, slots[other]].values
+                        if other < solid and slots[other] >= 0 and met[other]:
+                            beneath = totals[slots[other]].values
                             _add_matter_slopes(heights, slopes, work, f32(other), beneath)
-                    if slots[solid] < 0:
-                        continue
-                    own = out[block, slots[solid]]
-                    _add_matter_slopes(heights, slopes, work, f32(np.nan), own.values)
-                    for i in range(LANES):
-                        on_face = (solids.floor < heights[i]) & (heights[i] < solids.ceiling)
-                        t = heights[i] if on_face else f32(0)
-                        by_power, by_loss = matter_slopes(slopes, i, (f32(1), t, t * t, t * t * t))
-                        pull = by_power * work.power[i] + by_loss * work.loss[i]
-                        work.pull[i] = pull * work.sign[i] if on_face else f32(0)
-                    if row[SHAPE] == shapes.BOX:
-                        _add_face_slopes(shapes.BOX, routes[block], row, moved, heights, work, own)
-                    elif row[SHAPE] == shapes.CYLINDER:
-                        _add_face_slopes(
-                            shapes.CYLINDER, routes[block], row, moved, heights, work, own
-                        )
-                    elif row[SHAPE] == shapes.SPHERE:
-                        _add_face_slopes(
-                            shapes.SPHERE, routes[block], row, moved, heights, work, own
+                    if slots[solid] >= 0:
+                        own = totals[slots[solid]]
+                        _add_step_slopes(
+                            routes[block], solids, row, shifts[shift], heights, slopes, work, own
                         )
 
 
-def back(traced: Traced, slopes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def back(traced: Traced, slopes: np.ndarray, wanted: np.ndarray, apart: bool = True) -> np.ndarray:
     """Each muon's derivative of Σ slopes × sums in some solids: (block, wanted, `SLOPES`, lane).
 
-    `slopes` has the fields of `SUMS`, as (block, shift).
+    `slopes` has the fields of `SUMS`, as (block, shift). Unless `apart`, blocks are added into one.
     """
     slots = np.full(len(traced.solids.rows), -1)
     slots[wanted] = np.arange(len(wanted))
-    out = np.zeros((len(traced.routes), len(wanted)), [("values", f32, (SLOPES, LANES))])
-    _back(*traced, slopes, slots, np.empty(1, _SCRATCH), out)
+    out = np.zeros((len(slopes) if apart else 1, len(wanted)), _SLOPES)
+    if len(wanted):
+        _back(*traced, slopes, slots, int(min(wanted)), np.empty(1, _SCRATCH), out)
     return out["values"]

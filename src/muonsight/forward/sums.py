@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from muonsight.physics.moments import Matrix
-from muonsight.runtime.compiled import inline
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.tracking.curves import LANES, Block, block_type
 
 SUM_FIELDS = ("zeroth", "first", "second", "third", "loss", "loss_first")
@@ -23,10 +23,24 @@ def even_sums(power: float, loss: float, top: float, bottom: float) -> np.ndarra
     return np.array([power] * 4 + [loss] * 2) * integrals
 
 
+@kernel
+def _plus_even(sums: np.ndarray, even: np.ndarray, out: np.ndarray) -> None:
+    for block in range(len(sums)):
+        for field in range(len(even)):
+            for i in range(LANES):
+                # Under a huge kink, a route can be in two far-off solids at one height. If both
+                # take their host's matter away, nothing can be said of that path.
+                is_sound = sums[block, 0, i] > f32(-1e-3)
+                out[block, field, i] = even[field] + (sums[block, field, i] if is_sound else f32(0))
+
+
 def plus_even(sums: np.ndarray, even: np.ndarray) -> np.ndarray:
     """Records of `SUMS`, with the same added to every path."""
-    values = sums.view(f32).reshape(-1, len(SUM_FIELDS), LANES) + even[:, None].astype(f32)
-    return values.ravel().view(SUMS).reshape(sums.shape)
+    out, shape = np.empty(sums.shape, SUMS), (-1, len(SUM_FIELDS), LANES)
+    _plus_even(
+        sums.ravel().view(f32).reshape(shape), even.astype(f32), out.view(f32).reshape(shape)
+    )
+    return out
 
 
 @inline

@@ -4,7 +4,7 @@ All lengths in a view are in its own frame, which for a level rig is the scene's
 centre. The likelihood sees only sums along paths, so it needs to know nothing else of that frame.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
@@ -19,11 +19,12 @@ from muonsight.forward.routes import curve_routes
 from muonsight.geometry.packed import HIGH, LOW
 from muonsight.hits.reading import row_count
 from muonsight.rig.run import Run
+from muonsight.runtime.cluster import worker_threads
 from muonsight.runtime.errors import InputError
 from muonsight.runtime.table_files import Columns
-from muonsight.runtime.threads import ordered_map
+from muonsight.runtime.threads import Team, ordered_map, serial_blas
 from muonsight.scene.model import Scene
-from muonsight.tracking.curves import LANES, NOWHERE, curve_columns, to_blocks
+from muonsight.tracking.curves import LANES, NOWHERE, curve_columns, gathered, to_blocks
 from muonsight.tracking.deflection import deflections
 from muonsight.tracking.momentum import momentum_labels
 from muonsight.tracking.tracks import IN, OUT, Tracks
@@ -31,7 +32,11 @@ from muonsight.tracking.tracks import IN, OUT, Tracks
 # Perfect tracks would let the fit lean on the faint scattering in air and planes, which no scene
 # describes that well. So a variance this large, in rad² and mm², is added to data and model alike.
 _BLUR = (0.2e-3**2, 0.0, 0.05**2)
-_STRETCH, _MOST_RESERVED = 1024, 2**17  # blocks
+_SHORTEST, _LONGEST, _MOST_RESERVED = 64, 512, 2**17  # blocks: in a stretch, and in all
+_FEW_THREADS = 8
+
+# From blocks, the places of some among them, and their numbers in the view, to a flag for each lane.
+Test = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,17 @@ class View:
 
     def sum_over(self, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Add up what `work` makes of each stretch of blocks. It may bend their paths."""
-        starts = range(0, len(self.blocks), _STRETCH)
-        parts = ordered_map(lambda start: work(self.blocks[start : start + _STRETCH]), starts)
-        return reduce(np.add, parts)
+        return reduce(np.add, ordered_map(work, _stretches(self.blocks)))
+
+    def picked(self, test: Test, numbers: np.ndarray) -> np.ndarray:
+        """New blocks, of the muons that pass a test in some of these, in their order."""
+        parts = self._passing(test, numbers)
+        blocks, found = (np.concatenate(each) for each in zip(*parts, strict=True))
+        lanes = np.flatnonzero(blocks["x"] != NOWHERE)
+        return gathered(blocks, lanes[np.argsort(found, kind="stable")])
+
+    def _passing(self, test: Test, numbers: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        return ordered_map(lambda own: _passing(test, self.blocks, own, own), _stretches(numbers))
 
     def spread(self, muons: int) -> np.ndarray:
         """A copy of blocks from all over the run, with about so many muons."""
@@ -61,16 +74,47 @@ class ClusterView(View):
     remote: ClusterBlocks
 
     def sum_over(self, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        total, numbers = 0, np.arange(len(self.blocks))
-        for chosen in np.array_split(numbers, len(numbers) // self.remote.turn + 1):
-            replies = self.remote.apply(work, chosen)
+        total = 0
+        for chosen in self.remote.in_turns(np.arange(len(self.blocks))):
+            replies = self.remote.apply(partial(_sum_on_worker, work), chosen)
             self.blocks[chosen] = replies.bends
             total += sum(replies.answers)
         return np.asarray(total)
 
+    def _passing(self, test: Test, numbers: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        for own in self.remote.in_turns(numbers):
+            yield from self.remote.apply(partial(_passing_on_worker, test), own, own).answers
+
     def _fetched(self, chosen: np.ndarray) -> np.ndarray:
         replies = self.remote.apply(np.copy, chosen)
         return np.concatenate(replies.answers)[replies.order]
+
+
+def _stretches(blocks: np.ndarray) -> list[np.ndarray]:
+    """Enough for a few threads, and the same however many there are."""
+    count = max(len(blocks) // _LONGEST, min(len(blocks) // _SHORTEST, _FEW_THREADS), 1)
+    return np.array_split(blocks, count)
+
+
+def _sum_on_worker(work: Callable[[np.ndarray], np.ndarray], blocks: np.ndarray) -> np.ndarray:
+    with serial_blas, Team(worker_threads()) as team:
+        return reduce(np.add, team.map(work, _stretches(blocks)))
+
+
+def _passing(
+    test: Test, blocks: np.ndarray, chosen: np.ndarray, numbers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The muons, and their numbers in the view."""
+    slots, lanes = np.divmod(np.flatnonzero(test(blocks, chosen, numbers)), LANES)
+    real = blocks["x"][chosen[slots], lanes] != NOWHERE
+    slots, lanes = slots[real], lanes[real]
+    return gathered(blocks, chosen[slots] * LANES + lanes), numbers[slots] * LANES + lanes
+
+
+def _passing_on_worker(
+    test: Test, blocks: np.ndarray, numbers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    return _passing(test, blocks, np.arange(len(blocks)), numbers)
 
 
 def view_of(run: Run, rig: Rig, most: int | None = None) -> View:

@@ -55,9 +55,12 @@ class Forms(NamedTuple):
 
 
 def pack(solids: Sequence[Solid]) -> np.ndarray:
-    codes = [FORM if s.form else list(SHAPES).index(s.shape) for s in solids]
-    rows = [(*s.center, *s.half_size, *s.axes.flat, *s.bounds.flat) for s in solids]
-    return np.c_[codes, np.reshape(rows, (len(solids), HIGH + 2))].astype(np.float64)
+    rows = np.empty((len(solids), HIGH + 3))
+    for row, solid in zip(rows, solids, strict=True):
+        row[SHAPE] = FORM if solid.form else list(SHAPES).index(solid.shape)
+        row[CENTER:HALF], row[HALF:AXES] = solid.center, solid.half_size
+        row[AXES:LOW], row[LOW:] = solid.axes.flat, solid.bounds.flat
+    return rows
 
 
 def pack_forms(solids: Sequence[Solid]) -> Forms | None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+_CROSSES = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 9)  # of each axis with each
+
 
 @dataclass(frozen=True, eq=False)
 class Motion:
@@ -52,7 +54,7 @@ def degrees_of(axes: np.ndarray) -> np.ndarray:
 
 def turned(axes: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """Axes after a turn about the vector `turns`, by its length in radians. Both may be stacks."""
-    cross = np.cross(turns[..., None, :], np.eye(3))
+    cross = (turns @ _CROSSES).reshape(*turns.shape, 3)
     angle = np.linalg.norm(turns, axis=-1)[..., None, None] / np.pi
     return axes + axes @ (np.sinc(angle) * cross + np.sinc(angle / 2) ** 2 / 2 * cross @ cross)
 

@@ -1,8 +1,8 @@
 """Choosing between models by the gain in likelihood, on no more muons than the choice needs."""
 
 from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
@@ -17,8 +17,10 @@ from muonsight.forward.site_fit import SITE_MUONS, SiteFit, fit_site
 from muonsight.objects.coordinates import Coordinates, free_numbers
 from muonsight.objects.fitting import Fit, fit
 from muonsight.objects.parts import Model, Part
+from muonsight.objects.pools import Pools, Want
 from muonsight.objects.samples import Samples
 from muonsight.physics.electrons import electron_error
+from muonsight.runtime.threads import Team
 
 # Occam's factors, in nats: for a surface anywhere in the volume, and for each fitted number.
 _SURFACE_PRICE, _NUMBER_PRICE = 6.0, 2.0
@@ -28,6 +30,7 @@ MOST_FROM_ONE = 7.0
 # may be the model's own error, and prices rise with them.
 _TRUSTED_MUONS = {False: 60_000, True: 15_000}  # by whether momentum is measured
 _EVERYWHERE = 0.005  # nats for each muon, that strips and tails can make a wide part seem to gain
+_FAINT = 0.05  # nats for each muon, by which what is everywhere is taken to show
 _MOST_MOVES = 3  # times that a fit may outrun the muons that were picked for it
 _FIRST_HEAT, _FINALISTS = 10, 3  # steps, and options
 _HOPELESS = 8.0  # nats behind after the rough fits
@@ -79,32 +82,31 @@ class Outcome(NamedTuple):
 
 @dataclass
 class Judge:
-    muons: Samples  # all of them
+    muons: Pools
     sites: list[Site]  # one for each view
     doubt: float  # see `Coordinates`
-    spent: int = 0  # paths times steps, in all its fits
+    spending: list[int] = field(default_factory=list)  # paths times steps, in each of its fits
 
     @property
     def site(self) -> Site:
         return self.sites[0]
 
-    @cached_property
-    def lots(self) -> np.ndarray:
-        """One for each muon, so that the same are picked each time."""
-        return np.random.default_rng(0).random(self.muons.starts[-1], np.float32)
+    @property
+    def team(self) -> Team:
+        return self.muons.main.team
 
     def around(
         self, model: Model, parts: Collection[Part], effort: Effort, whole: bool = False
     ) -> Samples:
         """Muons near the parts, and with `whole`, some from everywhere."""
-        groups = [(self.muons.passing(part, margin_of(part)), part.gain) for part in parts]
-        groups += [(self.muons.numbers, 0.05)] if whole else []
-        chosen = np.zeros(len(self.lots), bool)
-        for numbers, gain in groups:
-            wanted = np.clip(effort.gain / np.clip(gain, 1e-6, 1e3), effort.fewest, effort.most)
-            chosen[numbers[self.lots[numbers] * len(numbers) < wanted]] = True
-        chosen[0] |= not chosen.any()
-        return self.muons.picked(np.flatnonzero(chosen), model, effort.shifts)
+
+        def enough(gain: float) -> float:
+            return float(
+                np.clip(effort.gain / np.clip(gain, 1e-6, 1e3), effort.fewest, effort.most)
+            )
+
+        wants = [Want(enough(part.gain), part, margin_of(part)) for part in parts]
+        return self.muons.picked(wants + [Want(enough(_FAINT))] * whole, model, effort.shifts)
 
     def fit(
         self,
@@ -115,7 +117,7 @@ class Judge:
         whole: bool = False,
     ) -> Fit:
         free = Coordinates.of(model, parts, self.doubt, whole)
-        self.spent += sample.count * len(effort.shifts.weights) * effort.steps
+        self.spending.append(sample.count * len(effort.shifts.weights) * effort.steps)
         return fit(sample, model, free, effort.steps, effort.tolerance)
 
     def settle(
@@ -138,17 +140,15 @@ class Judge:
 
     def site_fit(self, model: Model, number: int = 0) -> SiteFit:
         """Of one view's site."""
-        view = self.muons.views[number]
-        numbers = np.flatnonzero(self.lots[: view.count] * view.count < SITE_MUONS)
-        sample = view.picked(numbers, model, CENTRAL)
+        sample = Pools((self.muons.views[number],)).picked([Want(SITE_MUONS)], model, CENTRAL).main
         sums = sample.sums(model, sample.solids_of(model), slice(None))[0][:, 0].copy()
         site = replace(self.sites[number], noise=model.noise)
-        return fit_site(site, sample.blocks, sums, model.lag)
+        return fit_site(site, sample.blocks, sums, model.lag, team=self.team)
 
     def refit_sites(self, model: Model) -> Model:
         self.sites = [self.site_fit(model, number).site for number in range(len(self.sites))]
         pairs = zip(self.muons.views, self.sites, strict=True)
-        self.muons = Samples(tuple(replace(view, rig=site.rig) for view, site in pairs))
+        self.muons = Pools(tuple(pool.with_rig(site.rig) for pool, site in pairs))
         return replace(model, noise=self.site.noise)
 
     def with_needed_poses(self, model: Model) -> Model:
@@ -210,13 +210,15 @@ class Judge:
         for option in options:
             kind = tuple((*part.kind, not part.wall, not part.fill) for part in option)
             kinds.setdefault(kind, []).append(rest.swapped((), option))
-        ranked = []
-        for rivals in kinds.values():
-            if len(rivals) > 1:
-                rivals = [min((heat(rival, _FIRST_HEAT) for rival in rivals), key=itemgetter(0))[1]]
-            ranked.append(heat(rivals[0], ROUGH.steps))
-        ranked.sort(key=itemgetter(0))
-        best = min(heat(model, _FIRST_HEAT)[0], ranked[0][0])
+        contested = [rival for rivals in kinds.values() if len(rivals) > 1 for rival in rivals]
+        standing, *firsts = self.team.map(partial(heat, steps=_FIRST_HEAT), [model, *contested])
+        results = dict(zip(contested, firsts, strict=True))
+        winners = [
+            min(map(results.__getitem__, rivals), key=itemgetter(0))[1] if rivals[1:] else rivals[0]
+            for rivals in kinds.values()
+        ]
+        ranked = sorted(self.team.map(partial(heat, steps=ROUGH.steps), winners), key=itemgetter(0))
+        best = min(standing[0], ranked[0][0])
         hopeful: list[Model] = []
         for score, rival in ranked:
             # What has done better standing level need not be tried again at a tilt.

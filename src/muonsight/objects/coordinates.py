@@ -130,6 +130,11 @@ class Coordinates:
     def parts(self, model: Model) -> list[Part]:
         return [model.parts[place] for place in self.places]
 
+    def rest(self, model: Model) -> Model:
+        """Without the free parts."""
+        parts = (part for place, part in enumerate(model.parts) if place not in self.places)
+        return replace(model, parts=tuple(parts))
+
     def column(self, place: int, number: int) -> int:
         return int(self.ties[self.places.index(place), number].argmax())
 

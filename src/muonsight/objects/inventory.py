@@ -17,9 +17,9 @@ from muonsight.objects.findings import Findings, Measures
 from muonsight.objects.from_image import image_haze, image_parts
 from muonsight.objects.lumps import limit_kg
 from muonsight.objects.parts import Model, known_parts
+from muonsight.objects.pools import Pool, Pools
 from muonsight.objects.posterior import posterior
 from muonsight.objects.residuals import Excess
-from muonsight.objects.samples import Samples
 from muonsight.objects.scene_solids import with_solids
 from muonsight.objects.search import MOST_PARTS, Search
 from muonsight.objects.stopping import with_stops
@@ -41,7 +41,7 @@ class Inventory:
     spectrum: Testimony
     limit_kg: float | None
     complete: bool  # if not, the muons ask for more than a search may fit
-    parallel: bool  # see `Samples`
+    parallel: bool  # see `Pools`
     through: dict[str, Agreement]  # by the object's name
     beside: Agreement | None
     unexplained: Excess | None
@@ -56,7 +56,7 @@ def take_inventory(
     scale_error: float,
     scan: Views | None = None,
 ) -> Inventory:
-    """`scale_error` is that of ln(1/X0) from the spectrum. It takes over the fit's muons.
+    """`scale_error` is that of ln(1/X0) from the spectrum.
 
     The `scan` that they are from gives the poses, and the muons that stop.
     """
@@ -78,15 +78,17 @@ def take_inventory(
     start = Model(known_parts(scene), lag, site.noise, image_haze(fitted))
     with Team() as team:
         # Known objects become parts, since what is found may replace some of their matter.
-        muons, sites = Samples.of(views, any(poses), team), [each.site for each in views]
-        judge = Judge(muons, sites, doubt=math.hypot(scale_error, 2 * MODEL_ERROR))
+        muons = Pools(tuple(Pool.of(each, any(poses), team) for each in views))
+        judge = Judge(
+            muons, [each.site for each in views], doubt=math.hypot(scale_error, 2 * MODEL_ERROR)
+        )
         search = Search(judge, volume, start)
         search.run(image_parts(image.clip(0), volume, MOST_PARTS // 2))
         drawn, muons = posterior(judge, search.model), judge.muons
-        limit = limit_kg(muons.main, drawn.peak, fitted.volume) if search.complete else None
+        limit = limit_kg(muons.views[0], drawn.peak, fitted.volume) if search.complete else None
         check = check_fit(judge, drawn.peak, search.left)
         spectrum = testimony(judge, drawn, declared, scale_error)
-        motions = [view.placing(drawn.peak) for view in muons.views]
+        motions = [pool.few.placing(drawn.peak) for pool in muons.views]
 
     parts = drawn.peak.parts
     doubts = [check.doubts.get(part, 0.0) for part in parts]

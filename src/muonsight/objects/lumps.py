@@ -6,14 +6,16 @@ whole gain in likelihood is found, for a lump of one size at one height.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.forward.shifts import CENTRAL
+from muonsight.forward.shifts import PENTAGON
 from muonsight.forward.sums import even_sums, plus_even
 from muonsight.objects.contests import MOST_FROM_ONE, price
 from muonsight.objects.parts import Model, Part
+from muonsight.objects.pools import Pool
 from muonsight.objects.residuals import Excess, Grid, add_at_height, window_sums
 from muonsight.objects.sample import Sample
 from muonsight.physics.constants import HIGHLAND_KICK
@@ -21,6 +23,7 @@ from muonsight.physics.materials import material
 from muonsight.physics.scale_mixture import NODES, WEIGHTS, octaves_of
 from muonsight.physics.typical_matter import power_and_loss
 from muonsight.scene.volume import Volume
+from muonsight.tracking.curves import LANES
 
 LUMP = "U"  # of all heavy metals, the fewest muons cross a kg of it
 _CUBE = Part("box", np.zeros(3), np.eye(3), np.ones(3), 1.0, level=False)
@@ -31,20 +34,23 @@ _SURE = 1.645  # standard deviations: 19 times in 20
 _MUONS_FOR_GAINS, _LOSS = 128, f32(100)  # MeV, in a typical lump
 
 
-def smallest_sides(sample: Sample, model: Model, volume: Volume) -> np.ndarray:
+def _coverage(model: Model, grid: Grid, sample: Sample) -> np.ndarray:
+    """The count of muons, and the sum of their ln(thickness): (height, x, y, sum)."""
+    matter, out = sample.solids_of(model), np.zeros((len(grid.heights), *grid.shape, 2))
+    for chunk in sample.chunks():
+        thickness = sample.sums(model, matter, chunk)[0]["zeroth"][:, 0]
+        thickness += sample.blocks["thickness"][chunk]
+        values = np.array([np.ones_like(thickness), np.log(thickness)])
+        for level, height in enumerate(grid.heights):
+            add_at_height(sample.routes[chunk], grid, height, values, out[level])
+    return out
+
+
+def smallest_sides(pool: Pool, model: Model, volume: Volume) -> np.ndarray:
     """For each place that is covered, the side of the smallest cube that would surely be found."""
     grid = Grid.over(volume, volume.size[2] / 2, -volume.size[2] / 2, volume.voxel)
     grid = grid._replace(heights=np.linspace(grid.heights[0], grid.heights[-1], 3))
-    cells, central = np.zeros((len(grid.heights), *grid.shape, 2)), replace(sample, shifts=CENTRAL)
-    matter = sample.solids_of(model)
-    for chunk in central.chunks():
-        thickness = (
-            central.sums(model, matter, chunk)[0]["zeroth"][:, 0]
-            + sample.blocks["thickness"][chunk]
-        )
-        values = np.array([np.ones_like(thickness), np.log(thickness)])
-        for level, height in enumerate(grid.heights):
-            add_at_height(sample.routes[chunk], grid, height, values, cells[level])
+    cells = pool.rerouted(None).sum_over(partial(_coverage, model, grid))
     side = int(np.ceil(np.sqrt(_MUONS_A_WINDOW / max(cells[..., 0].mean(), 1e-3))))
     window = min(side, 2 * grid.shape[0]), min(side, 2 * grid.shape[1])
     counts, sums = np.moveaxis(window_sums(cells, window), -1, 0)
@@ -53,7 +59,7 @@ def smallest_sides(sample: Sample, model: Model, volume: Volume) -> np.ndarray:
     flux, thickness = flux[covered], np.exp(sums[covered] / counts[covered])
 
     ladder = np.geomspace(thickness.min(initial=1), thickness.max(initial=1e-4), 6)
-    sides = [_sides_for(sample, flux, level) for level in ladder]
+    sides = [_sides_for(pool.few, flux, level) for level in ladder]
     rung = np.searchsorted(ladder, thickness).clip(max=len(ladder) - 1)
     return np.choose(rung, sides)
 
@@ -80,22 +86,23 @@ def _sides_for(sample: Sample, flux: np.ndarray, thickness: float) -> np.ndarray
     return np.r_[_SIDES, np.inf][np.searchsorted(-needed, -flux)]
 
 
-def limit_kg(sample: Sample, model: Model, volume: Volume) -> float | None:
+def limit_kg(pool: Pool, model: Model, volume: Volume) -> float | None:
     """In the worst place that is covered. None if a lump as wide as the volume could be missed."""
-    side = smallest_sides(sample, model, volume).max(initial=0)
+    side = smallest_sides(pool, model, volume).max(initial=0)
     return (
         float(side**3 * material(LUMP).density / 1e6) if 0 < side < min(volume.size[:2]) else None
     )
 
 
-def lumps(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
+def lumps(pool: Pool, model: Model, volume: Volume) -> Iterator[Excess]:
     """Places where a cube of about the smallest size that shows would gain, the best first."""
-    sides = smallest_sides(sample, model, volume)
+    sample, sides = pool.few, smallest_sides(pool, model, volume)
     side = float(np.quantile(sides, 0.75, method="lower")) if len(sides) else np.inf
     if side >= min(volume.size[:2]):
         return
     grid = Grid.over(volume, volume.size[2] / 2, -volume.size[2] / 2, side / 4)
-    cells, width = _gains(sample, model, grid, side), max(round(side / grid.cell), 1)
+    cells = pool.sum_over(partial(_gains, model, grid, side))
+    width = max(round(side / grid.cell), 1)
     widths = sorted({max(round(width * factor), 1) for factor in (0.6, 1, 1.5)})
     gains = np.array([window_sums(cells, (each, each)) for each in widths])
     while (gain := gains.max()) > price([_CUBE]) / 2:
@@ -116,25 +123,18 @@ def lumps(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
         gains[..., in_x, in_y] = 0
 
 
-def _gains(sample: Sample, model: Model, grid: Grid, side: float) -> np.ndarray:
+def _gains(model: Model, grid: Grid, side: float, sample: Sample) -> np.ndarray:
     """Summed by where the muons cross each height: (height, x, y)."""
     matter, out = sample.solids_of(model), np.zeros((len(grid.heights), *grid.shape, 1))
     sheets = [
         even_sums(*power_and_loss(material(LUMP)), z + side / 2, z - side / 2) for z in grid.heights
     ]
-    central = replace(sample, shifts=CENTRAL)
-
-    def work(chunk: slice) -> np.ndarray:
-        # The cost without the lump is over all shifts, or each grazing muon would ask for one.
-        costs = sample.judged(model, matter, chunk).costs
-        sums = central.sums(model, matter, chunk)[0][:, 0]
-        chosen, gains = np.arange(len(sample.blocks))[chunk], []
-        for sheet in sheets:
-            lumpy = sample.judge(model, chosen, plus_even(sums, sheet))
-            gains.append(costs - lumpy["cost"])
-        return np.clip(gains, -MOST_FROM_ONE, MOST_FROM_ONE)
-
-    for blocks, gains in sample.in_groups(work):
-        for level, height in enumerate(grid.heights):
-            add_at_height(sample.routes[blocks], grid, height, gains[level : level + 1], out[level])
+    # The cost without the lump is over all shifts, or each grazing muon would ask for one.
+    costs = replace(sample, shifts=PENTAGON).costs(model).reshape(-1, LANES).astype(f32)
+    for chunk in sample.chunks():
+        sums, chosen = sample.sums(model, matter, chunk)[0][:, 0], np.arange(len(costs))[chunk]
+        for height, sheet, cells in zip(grid.heights, sheets, out, strict=True):
+            gains = costs[chunk] - sample.judge(model, chosen, plus_even(sums, sheet))["cost"]
+            gains = gains.clip(-MOST_FROM_ONE, MOST_FROM_ONE)
+            add_at_height(sample.routes[chunk], grid, height, gains[None], cells)
     return out[..., 0]

@@ -103,7 +103,7 @@ def _root(covariance: np.ndarray) -> np.ndarray:
 
 def _other_shapes(judge: Judge, model: Model, parts: Sequence[Part]) -> list[Part]:
     part = parts[0]
-    if len(parts) > 1 or part.wall or part.gain * len(judge.muons.passing(part, 0)) > _WEAK:
+    if len(parts) > 1 or part.wall or part.gain * judge.muons.passing(part) > _WEAK:
         return []
     options = [option for option in moves.reshaped(part) if option[0].kind != part.kind]
     rest = model.swapped([part])

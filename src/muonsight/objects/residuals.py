@@ -5,6 +5,8 @@ where the muons cross that height, and box filters then give every place and siz
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +15,15 @@ from scipy import ndimage
 
 from muonsight.forward.likelihood import MODEL_ERROR
 from muonsight.forward.routes import place_at
+from muonsight.forward.shifts import PENTAGON
 from muonsight.forward.sums import SUM_FIELDS
 from muonsight.geometry.poses import Motion
 from muonsight.objects.parts import Model
+from muonsight.objects.pools import Pool
 from muonsight.objects.sample import Sample
-from muonsight.runtime.compiled import kernel
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.scene.volume import Volume
-from muonsight.tracking.curves import LANES
+from muonsight.tracking.curves import LANES, Block
 
 _MOST_HEIGHTS, _MOST_CELLS = 24, 128
 _TYPICAL_VARIANCE = 3e-5  # rad² for each radiation length
@@ -50,18 +54,42 @@ class Grid(NamedTuple):
         return self.low + self.cell * (cells + 0.5)
 
 
+@inline
+def _find_cells(routes: Block, grid: Grid, height: f32, out: np.ndarray) -> None:
+    """Where each route crosses a height, in the flattened grid. Outside it, that is -1."""
+    low_x, low_y, per_mm = f32(grid.low[0]), f32(grid.low[1]), f32(1 / grid.cell)
+    columns, rows = f32(grid.shape[0]), f32(grid.shape[1])
+    for i in range(LANES):
+        x, y = place_at(routes, i, height)
+        u, v = np.floor((x - low_x) * per_mm), np.floor((y - low_y) * per_mm)
+        inside = (u >= 0) & (u < columns) & (v >= 0) & (v < rows)
+        out[i] = np.int32(u * rows + v if inside else f32(-1))
+
+
 @kernel
+def _add_at_height(
+    routes: np.ndarray,
+    grid: Grid,
+    height: f32,
+    values: np.ndarray,
+    cells: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for block in range(len(routes)):
+        _find_cells(routes[block], grid, height, cells)
+        for kind in range(len(values)):
+            own = values[kind, block]
+            for i in range(LANES):
+                if cells[i] >= 0:
+                    out[cells[i], kind] += own[i]
+
+
 def add_at_height(
     routes: np.ndarray, grid: Grid, height: float, values: np.ndarray, out: np.ndarray
 ) -> None:
     """Add each muon's values, (value, block, lane), to the cell that it crosses: (x, y, value)."""
-    for block in range(len(routes)):
-        for i in range(LANES):
-            x, y = place_at(routes[block], i, f32(height))
-            u, v = (x - grid.low[0]) / grid.cell, (y - grid.low[1]) / grid.cell
-            if 0 <= u < grid.shape[0] and 0 <= v < grid.shape[1]:
-                for kind in range(len(values)):
-                    out[int(u), int(v), kind] += values[kind, block, i]
+    cells = np.empty(LANES, np.int32)
+    _add_at_height(routes, grid, f32(height), values, cells, out.reshape(-1, len(values)))
 
 
 def window_sums(cells: np.ndarray, window: tuple[int, int]) -> np.ndarray:
@@ -80,10 +108,10 @@ class Excess(NamedTuple):
     motion: Motion  # of the view that shows it, in whose frame `points` are a level patch
 
 
-def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
+def excesses(pool: Pool, model: Model, volume: Volume) -> Iterator[Excess]:
     """The most significant first. Each leaves the muons of those before it aside."""
-    grid = Grid.over(volume, *sample.gap, volume.voxel)
-    cells = _scores(sample, model, grid)
+    sample, grid = pool.few, Grid.over(volume, *pool.few.gap, volume.voxel)
+    cells = pool.sum_over(partial(_scores, model, grid))
     sides = [side for side in (1, 2, 3, 5, 8, 13, 21, 34, 55) if side <= max(grid.shape)]
     windows = [(a, a) for a in sides] + [pair for a, b in _BARS for pair in ((a, b), (b, a))]
     maps = []
@@ -118,16 +146,14 @@ def excesses(sample: Sample, model: Model, volume: Volume) -> Iterator[Excess]:
             strengths[number][:, ndimage.maximum_filter(covered, np.add(window, 2))] = 0
 
 
-def _scores(sample: Sample, model: Model, grid: Grid) -> np.ndarray:
+def _scores(model: Model, grid: Grid, sample: Sample) -> np.ndarray:
     matter, out = sample.solids_of(model), np.zeros((len(grid.heights), *grid.shape, 4))
-
-    def work(chunk: slice) -> np.ndarray:
+    sample, terms = replace(sample, shifts=PENTAGON), []
+    for chunk in sample.chunks():
         judged = sample.judged(model, matter, chunk)
         noise = sample.blocks["noise_0"][chunk] / _TYPICAL_VARIANCE  # as matter
-        return score_terms(sample.blocks[chunk], judged.sums, judged.slopes, noise)
-
-    for blocks, terms in sample.in_groups(work):
-        add_scores(sample.routes[blocks], terms, grid, out)
+        terms.append(score_terms(sample.blocks[chunk], judged.sums, judged.slopes, noise))
+    add_scores(sample.routes, np.concatenate(terms, axis=1), grid, out)
     return out
 
 
@@ -144,11 +170,32 @@ def score_terms(
     return np.array([*(-thickness * slope for slope in totals), thickness])
 
 
+@kernel
+def _add_scores(
+    routes: np.ndarray,
+    terms: np.ndarray,
+    grid: Grid,
+    cells: np.ndarray,
+    scores: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for level in range(len(out)):
+        t = f32(grid.heights[level])
+        for block in range(len(routes)):
+            _find_cells(routes[block], grid, t, cells)
+            a, b, c, d = terms[0, block], terms[1, block], terms[2, block], terms[3, block]
+            for i in range(LANES):
+                scores[i] = a[i] + t * (b[i] + t * (c[i] + t * d[i]))
+            for i in range(LANES):
+                if cells[i] >= 0:
+                    sums, score, thickness = out[level, cells[i]], scores[i], terms[4, block, i]
+                    sums[0] += score
+                    sums[1] += score * score
+                    sums[2] += thickness
+                    sums[3] += 1
+
+
 def add_scores(routes: np.ndarray, terms: np.ndarray, grid: Grid, out: np.ndarray) -> None:
     """Add the score, its square, the thickness and 1 to (height, x, y, sum)."""
-    values = np.ones((4, *terms.shape[1:]), f32)
-    values[2] = terms[4]
-    for level, height in enumerate(grid.heights):
-        values[0] = np.polynomial.polynomial.polyval(f32(height), terms[:4])
-        values[1] = values[0] ** 2
-        add_at_height(routes, grid, height, values, out[level])
+    scratch = np.empty(LANES, np.int32), np.empty(LANES, f32)
+    _add_scores(routes, terms, grid, *scratch, out.reshape(len(out), -1, 4))

@@ -1,29 +1,34 @@
 """Muons with their routes, and what they say of a model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from muonsight.forward import solids
 from muonsight.forward.expectation import Rig
+from muonsight.forward.known import known_solids
 from muonsight.forward.likelihood import judge
-from muonsight.forward.routes import probable_routes
+from muonsight.forward.placed import PlacedView
+from muonsight.forward.routes import curve_routes, probable_routes
 from muonsight.forward.shifts import CENTRAL, Shifts, average
 from muonsight.forward.site import SHEET
 from muonsight.forward.sums import SUM_FIELDS, even_sums, plus_even
-from muonsight.forward.view import slant_of
+from muonsight.forward.view import muons_in, put_behind
 from muonsight.geometry.poses import Motion
 from muonsight.objects.coordinates import Coordinates
 from muonsight.objects.parts import Model, Part, typical
 from muonsight.physics.constants import MM_PER_M
 from muonsight.runtime.threads import Team
-from muonsight.tracking.curves import LANES, lanes_of, pack_lanes
+from muonsight.scene.model import Scene
+from muonsight.tracking.curves import LANES, gathered
 
 _CHUNK = 96  # blocks times shifts, which stay in the cache together
-_GROUP = 16  # chunks
+_GROWTHS = (1.0, 1.1, 1.25, 1.5)  # of the parts in focus, by which the muons are ordered
+# The fields of a `JUDGEMENT` that are slopes: in the lag, the noise and the sums.
+_SLOPES = slice(1, 3 + len(SUM_FIELDS))
 
 
 class Verdict(NamedTuple):
@@ -38,6 +43,26 @@ class Verdict(NamedTuple):
         return cls(
             np.concatenate(costs, dtype=float).ravel(), np.sum(gradients, axis=0), information
         )
+
+
+class Backdrop(NamedTuple):
+    """Known objects leave the muons' background, to be parts of a model.
+
+    Only those stay in it that are `fixed` while the others are posed.
+    """
+
+    scene: Scene
+    fixed: solids.Solids
+
+    @classmethod
+    def of(cls, scene: Scene, is_posed: bool) -> "Backdrop":
+        fixed = [solid for solid in scene.known_objects if is_posed and solid.fixed]
+        return cls(scene, known_solids(scene, fixed))
+
+    def behind(self, blocks: np.ndarray) -> np.ndarray:
+        if self.scene.known_objects:
+            put_behind(blocks := blocks.copy(), self.scene, self.fixed)
+        return blocks
 
 
 class Judged(NamedTuple):
@@ -63,14 +88,18 @@ class Sample:
     motion: Motion = field(default_factory=Motion)  # as in `Viewpoint`
     pose: int = 0
 
+    @classmethod
+    def of(cls, placed: PlacedView, blocks: np.ndarray, team: Team) -> "Sample":
+        """Some of a view's blocks, on the routes that their curves give."""
+        scene, count = placed.site.stated, muons_in(blocks)
+        top, bottom = np.subtract(scene.gap, scene.region.center[2])
+        own = cls(blocks, curve_routes(blocks), count, placed.site.rig, (top, bottom), team)
+        return replace(own, motion=placed.motion, pose=placed.pose)
+
     @property
     def blur(self) -> float:
         """The typical error of a path's place, in mm."""
-        return float(np.median(self.routes["blur"][:_GROUP]))
-
-    @property
-    def slant(self) -> float:
-        return slant_of(self.blocks[:_GROUP])
+        return float(np.median(self.routes["blur"].ravel()[: self.count]))
 
     def seen(self, part: Part) -> Part:
         """In this view's frame."""
@@ -83,12 +112,13 @@ class Sample:
 
     def solids_of(self, model: Model) -> solids.Solids:
         back = model.correction(self.pose).inverse
-        layers = [layer for part in model.parts for layer in self.seen(carried(part, back)).layers]
+        parts = [carried(part, back) for part in model.parts] if back else model.parts
+        layers = [layer for part in parts for layer in self.seen(part).layers]
         rows = np.reshape([layer.row for layer in layers], (-1, solids.ROW))
         matter = np.reshape([layer.matter[0] for layer in layers], (-1, 2))
         return solids.solids_from_rows(rows, matter, self.gap, [layer.form for layer in layers])
 
-    @property
+    @cached_property
     def rooms(self) -> np.ndarray:
         """For the sheet above and the one below: its height beside the volume, and by its plane."""
         planes = np.add(self.gap, (-SHEET / 2, SHEET / 2))
@@ -107,34 +137,22 @@ class Sample:
         size = _CHUNK // len(self.shifts.weights)
         return [slice(first, first + size) for first in range(0, len(self.blocks), size)]
 
-    def in_groups(self, work: Callable[[slice], np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
-        """What `work` makes of each chunk, as (value, block, lane), joined a few at a time."""
-        chunks = self.chunks()
-        for first in range(0, len(chunks), _GROUP):
-            group = chunks[first : first + _GROUP]
-            yield (
-                slice(group[0].start, group[-1].stop),
-                np.concatenate(self.team.map(work, group), 1),
-            )
-
     def sums(
-        self, model: Model, matter: solids.Solids, chunk: slice
+        self, model: Model, matter: solids.Solids, chunk: slice, only: Sequence[int] = ()
     ) -> tuple[np.ndarray, solids.Traced]:
-        sums, traced = solids.trace(self.routes[chunk], matter, self.shifts.places)
-        # Under a huge kink, the steps of solids that overlap may fail to pair up.
-        if (unpaired := sums["zeroth"] < -1e-3).any():
-            for name in SUM_FIELDS:
-                sums[name][unpaired] = 0
+        sums, traced = solids.trace(self.routes[chunk], matter, self.shifts.places, only=only)
         return plus_even(sums, self._haze(model)[0]), traced
 
     def judge(self, model: Model, chosen: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        return judge(
-            self.blocks, chosen, self.rig._replace(noise=np.float32(model.noise)), model.lag, sums
-        )
+        rig = self.rig._replace(noise=np.float32(model.noise))
+        return judge(self.blocks, chosen, rig, model.lag, sums)
 
-    def judged(self, model: Model, matter: solids.Solids, chunk: slice) -> Judged:
-        sums, traced = self.sums(model, matter, chunk)
-        chosen = np.arange(len(self.blocks))[chunk].repeat(len(self.shifts.weights))
+    def judged(
+        self, model: Model, matter: solids.Solids, chunk: slice, only: Sequence[int] = ()
+    ) -> Judged:
+        """`only` is as for `solids.trace`."""
+        sums, traced = self.sums(model, matter, chunk, only)
+        chosen = (chunk.start + traced.chosen).repeat(len(self.shifts.weights))
         slopes = self.judge(model, chosen, sums.ravel()).reshape(sums.shape)
         return Judged(average(slopes, self.shifts), slopes, sums, traced)
 
@@ -143,32 +161,44 @@ class Sample:
         parts = self.team.map(lambda chunk: self.judged(model, matter, chunk).costs, self.chunks())
         return np.concatenate(parts, dtype=float).ravel()
 
+    @cached_property
+    def _resting(self) -> dict[tuple[Model, int], np.ndarray]:
+        return {}
+
+    def _resting_costs(self, rest: Model, chunk: slice) -> np.ndarray:
+        """Under what a fit leaves alone. They are kept, for all its steps and all its rivals'."""
+        if (key := (rest, chunk.start)) not in self._resting:
+            self._resting[key] = self.judged(rest, self.solids_of(rest), chunk).costs
+        return self._resting[key]
+
     def verdict(self, model: Model, free: Coordinates, inform: bool = False) -> Verdict:
+        """Where only some parts are free, blocks that miss them are not judged again."""
         matter, (layers, chain) = self.solids_of(model), free.chain(model, self.pose)
-        haze = self._haze(model)[1].astype(np.float32)
+        is_whole, rest = free.whole.any(), free.rest(model)
+        only = [] if is_whole else layers.tolist()
+        whole = np.zeros((2 + len(SUM_FIELDS), len(free.whole)))
+        whole[0, 0], whole[1, 1], whole[2:, 2:] = model.lag, 1, self._haze(model)[1].T
 
         def work(chunk: slice) -> Verdict:
-            costs, slopes, _, traced = self.judged(model, matter, chunk)
-            met = traced.present[:, layers].any(axis=0)
-            scores = solids.back(traced, slopes, layers[met]).reshape(len(costs), -1, LANES)
+            own, slopes, _, traced = self.judged(model, matter, chunk, only)
+            costs = own
+            if len(own) < len(traced.routes):
+                costs = self._resting_costs(rest, chunk).copy()
+                costs[traced.chosen] = own
+            met = traced.present.any(axis=(0, 1))[layers]
+            scores = solids.back(traced, slopes, layers[met], inform)
             matrix = chain[met].reshape(-1, len(free))
-            if free.whole.any():
-                by_haze = haze @ np.stack([slopes[name].sum(axis=1) for name in SUM_FIELDS], 1)
-                whole = np.concatenate(
-                    [
-                        slopes["lag"].sum(1, keepdims=True) * np.float32(model.lag),
-                        slopes["noise"].sum(1, keepdims=True),
-                        by_haze,
-                    ],
-                    1,
-                )
-                scores, matrix = np.concatenate([scores, whole], 1), np.r_[matrix, free.whole]
-            gradient = scores.sum(axis=2).sum(axis=0, dtype=float) @ matrix
+            scores = scores.reshape(len(scores), len(matrix), LANES)
+            if is_whole:
+                fields = slopes.view(np.float32).reshape(*slopes.shape, -1, LANES)[:, :, _SLOPES]
+                totals = fields.sum(axis=1) if inform else fields.sum(axis=(0, 1))[None]
+                scores = np.concatenate([scores, totals], axis=1)
+                matrix = np.concatenate([matrix, whole @ free.whole])
             if not inform:
-                return Verdict(costs, gradient, None)
-            scores = matrix.T.astype(np.float32) @ scores
-            scores = scores.transpose(1, 0, 2).reshape(len(free), -1).astype(float)
-            return Verdict(costs, gradient, scores @ scores.T)
+                return Verdict(costs, scores[0].sum(axis=1, dtype=float) @ matrix, None)
+            scores = (matrix.T.astype(np.float32) @ scores).transpose(1, 0, 2)
+            scores = scores.astype(float, order="C").reshape(len(free), -1)
+            return Verdict(costs, scores.sum(axis=1), scores @ scores.T)
 
         return Verdict.joined(self.team.map(work, self.chunks()))
 
@@ -177,28 +207,40 @@ class Sample:
         central, matter = replace(self, shifts=CENTRAL), self.solids_of(model)
 
         def work(chunk: slice) -> np.ndarray:
-            return probable_routes(
-                self.blocks[chunk], central.judged(model, matter, chunk).slopes[:, 0], model.noise
-            )
+            judged = central.judged(model, matter, chunk).slopes.ravel()
+            return probable_routes(self.blocks[chunk], judged, model.noise)
 
         return replace(self, routes=np.concatenate(self.team.map(work, central.chunks())))
 
-    def passing(self, part: Part, margin: float) -> np.ndarray:
-        """The numbers of the muons that are aimed within `margin` of a part's bounding box."""
-        return np.flatnonzero(solids.aimed_near(self.blocks, self.seen(part).row, margin))
-
-    def picked(self, numbers: np.ndarray, model: Model, shifts: Shifts) -> "Sample":
-        """Some muons, ordered so that those of one block meet the same few parts."""
-        routes = lanes_of(self.routes, numbers)
-        meets = solids.near(pack_lanes(routes, self.routes.dtype), self.solids_of(model).rows)
-        order = np.lexsort([numbers, *(each.ravel()[: len(numbers)] for each in meets)])
-        return replace(
-            self,
-            blocks=pack_lanes(lanes_of(self.blocks, numbers)[order], self.blocks.dtype),
-            routes=pack_lanes(routes[order], self.routes.dtype),
-            count=len(numbers),
-            shifts=shifts,
+    def picked(self, numbers: np.ndarray) -> "Sample":
+        blocks, routes = self.team.map(
+            partial(gathered, numbers=numbers), [self.blocks, self.routes]
         )
+        return replace(self, blocks=blocks, routes=routes, count=len(numbers))
+
+    def ordered(self, model: Model, focus: Sequence[Part]) -> "Sample":
+        """So that the muons of a block meet the same few parts, and many blocks none in `focus`."""
+        grown = [
+            self.solids_of(replace(model, parts=tuple(_grown(part, growth) for part in focus)))
+            for growth in (_GROWTHS if focus else ())
+        ]
+        rows = self.solids_of(model).rows
+
+        def keys(chunk: slice) -> np.ndarray:
+            routes = self.routes[chunk]
+            misses = np.zeros((1, len(routes), LANES), np.uint8)
+            for each in grown:
+                sums = solids.trace(routes, each, self.shifts.places, keep=False)[0]
+                misses += ~sums["zeroth"].any(axis=1)
+            return np.concatenate([np.packbits(solids.near(routes, rows), axis=0)[::-1], misses])
+
+        every = np.concatenate(self.team.map(keys, self.chunks()), axis=1)
+        return self.picked(np.lexsort(every.reshape(len(every), -1)[:, : self.count]))
+
+
+def _grown(part: Part, factor: float) -> Part:
+    half_size = part.half_size + (factor - 1) * part.half_size.prod() ** (1 / 3)
+    return part if part.form else replace(part, half_size=half_size, density=1.0, walls=())
 
 
 def carried(part: Part, motion: Motion) -> Part:

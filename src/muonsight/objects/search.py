@@ -9,11 +9,11 @@ import numpy as np
 
 from muonsight.objects import moves
 from muonsight.objects.bodies import beside, clusters, with_bodies
-from muonsight.objects.contests import CAREFUL, FINAL, ROUGH, Effort, Judge, price
+from muonsight.objects.contests import CAREFUL, ROUGH, Effort, Judge, price
 from muonsight.objects.lumps import lumps
 from muonsight.objects.parts import Model, Part
+from muonsight.objects.pools import Pool
 from muonsight.objects.residuals import Excess, excesses
-from muonsight.objects.sample import Sample
 from muonsight.runtime.feedback import report_progress
 from muonsight.scene.volume import Volume
 
@@ -21,7 +21,7 @@ MOST_PARTS = 48
 _MOST_ROUNDS, _MOST_TRIES = 8, 8  # the tries are proposals in one round
 _NEARLY_ALL = 0.9
 _TOUCHING = 3.0  # mm, besides what the paths leave in doubt
-_MOST_WORK = 5e8  # see `Judge.spent`; a drum takes about a quarter of it
+_MOST_WORK = 5e8  # see `Judge.spending`; a drum takes about a quarter of it
 _SOFT_EDGE = 4  # times the blur of a path
 _ALIKE = 1.5  # a ratio of densities
 _LARGE = 40  # voxels
@@ -84,13 +84,13 @@ class Search:
         self._each(self._find_ends)
         if self.model.poses:
             self.model = self.judge.with_needed_poses(self.model)
-        reach = _TOUCHING + _SOFT_EDGE * self.judge.muons.blur
+        reach = _TOUCHING + _SOFT_EDGE * self.judge.muons.main.blur
         self.model = with_bodies(self.judge, self.model, reach)
         report_progress("Fitting solids", 1, 1)
 
     @property
     def _exhausted(self) -> bool:
-        return self.judge.spent > _MOST_WORK
+        return sum(self.judge.spending) > _MOST_WORK
 
     def _settle(self, effort: Effort) -> None:
         self.model = self.judge.settle(self.model, self.model.parts, effort, whole=True).swapped(())
@@ -99,15 +99,15 @@ class Search:
 
     def _free_poses(self) -> None:
         """Not at the start, when they would turn to make up for the parts' rough shapes."""
-        count = max(view.pose for view in self.judge.muons.views)
+        count = max(pool.few.pose for pool in self.judge.muons.views)
         self.model = replace(self.model, poses=self.model.poses or ((0.0,) * 6,) * count)
 
     def _proposals(
-        self, find: Callable[[Sample, Model, Volume], Iterator[Excess]]
+        self, find: Callable[[Pool, Model, Volume], Iterator[Excess]]
     ) -> Iterator[Excess]:
         """Those of all views, the most significant first."""
-        pairs = zip(self.judge.muons.shifted(FINAL.shifts).views, self.judge.sites, strict=True)
-        found = (find(view, self.model, site.stated.region) for view, site in pairs)
+        pairs = zip(self.judge.muons.views, self.judge.sites, strict=True)
+        found = (find(pool, self.model, site.stated.region) for pool, site in pairs)
         return merge(*found, key=lambda excess: -excess.significance)
 
     def _each(self, move: Callable[[Part], None]) -> None:
@@ -149,7 +149,7 @@ class Search:
     def _prune(self) -> None:
         """Drop the parts that do not pay their price. Of two that do one job, one is left."""
         for part in self.model.found:
-            if part.density < part.fill and part.wall < _SOFT_EDGE * self.judge.muons.blur:
+            if part.density < part.fill and part.wall < _SOFT_EDGE * self.judge.muons.main.blur:
                 # A faint, thin skin is only the blur of the edge beneath it.
                 bare = replace(part.layers[-1], half_size=part.half_size - np.divide(part.walls, 2))
                 self.model = self.judge.settle(self.model.replaced([part], [bare]), [bare], CAREFUL)
@@ -160,7 +160,7 @@ class Search:
     def _dissolve(self, part: Part) -> None:
         """A part that nearly every muon crosses may be the rig's own matter."""
         muons = self.judge.muons
-        if len(muons.passing(part, 0)) > _NEARLY_ALL * muons.count:
+        if muons.passing(part) > _NEARLY_ALL * muons.count:
             is_in_plane = self._pierces_plane(part) or self._swallows_plane(part)
             if is_in_plane or self._is_new("dissolve", [part]):
                 # A halo goes alone, and leaves what it surrounds.

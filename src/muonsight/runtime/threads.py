@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ContextDecorator
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from itertools import chain, islice, pairwise, takewhile
 from typing import Any, TypeVar
 
@@ -14,6 +14,8 @@ from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_is_sharing = ContextVar("is_sharing", default=False)
 
 
 def thread_count() -> int:
@@ -27,7 +29,7 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
     The threads take turns to draw an item, so that each works on what is in its own cache.
     """
     threads, source, context = thread_count(), iter(items), copy_context()
-    if threads == 1:
+    if threads == 1 or _is_sharing.get():
         yield from map(work, source)
         return
 
@@ -37,7 +39,7 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
             drawn = context.run(lambda: list(islice(source, 1)))
         finally:
             next_turn.set()
-        return [work(item) for item in drawn]
+        return [context.copy().run(_as_share, work, item) for item in drawn]
 
     first, pool = threading.Event(), ThreadPoolExecutor(threads)
     first.set()
@@ -62,11 +64,17 @@ def in_order(futures: Iterable[Any], ahead: int, wait: Callable[[Any], Any]) -> 
 
 
 class Team:
-    """Threads that stay up between the many short steps of a fit. Use it in a `with` block."""
+    """Threads that stay up between the many short steps of a fit. Use it in a `with` block.
+
+    Work that is itself a thread's share is not shared again, and a copy of a team works alone.
+    """
 
     def __init__(self, size: int | None = None) -> None:
         self.size = size or thread_count()
         self._pool = ThreadPoolExecutor(max(self.size - 1, 1))
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return Team, (1,)
 
     def __enter__(self) -> "Team":
         return self
@@ -76,14 +84,34 @@ class Team:
 
     def share(self, work: Callable[[range], Result], count: int, least: int = 1) -> list[Result]:
         """Give each thread `least` or more of range(count). The calling thread takes the first."""
-        parts = max(min(self.size, count // least), 1)
+        parts = 1 if _is_sharing.get() else max(min(self.size, count // least), 1)
         first, *rest = (range(count * k // parts, count * (k + 1) // parts) for k in range(parts))
-        running = [self._pool.submit(work, part) for part in rest]
-        return [work(first), *(future.result() for future in running)]
+        if not rest:
+            return [work(first)]
+        running = [self._pool.submit(copy_context().run, _as_share, work, part) for part in rest]
+        return [copy_context().run(_as_share, work, first), *(each.result() for each in running)]
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        shares = self.share(lambda part: [work(items[number]) for number in part], len(items))
-        return list(chain.from_iterable(shares))
+        """Each thread takes the next item as it comes free."""
+        waiting, results = iter(range(len(items))), dict[int, Result]()
+
+        def take_items(_: range) -> None:
+            try:
+                for number in waiting:
+                    results[number] = work(items[number])
+            finally:
+                deque(waiting, 0)  # after an error, or Ctrl-C, no other is begun
+
+        self.share(take_items, len(items))
+        return [results[number] for number in range(len(items))]
+
+
+def _as_share(work: Callable[[Item], Result], item: Item) -> Result:
+    _is_sharing.set(True)
+    return work(item)
+
+
+ALONE = Team(1)
 
 
 class _SerialBlas(ContextDecorator):

@@ -9,9 +9,9 @@ from numpy import float32 as f32
 from muonsight.forward.expectation import Rig
 from muonsight.forward.likelihood import judge
 from muonsight.forward.routes import straight_routes
-from muonsight.forward.sums import SUM_FIELDS, SUMS, plus_even
+from muonsight.forward.sums import SUMS, plus_even
 from muonsight.objects.residuals import Grid, add_at_height
-from muonsight.tracking.curves import LANES, NOWHERE, lanes_of, pack_lanes
+from muonsight.tracking.curves import NOWHERE, gathered
 
 _CHUNK = 128  # blocks that stay in the cache together
 
@@ -73,12 +73,9 @@ class Muons:
         return out
 
     def picked(self, numbers: np.ndarray) -> "Muons":
-        blocks = pack_lanes(lanes_of(self.blocks, numbers), self.blocks.dtype)
-        padded = np.resize(numbers, len(blocks) * LANES).reshape(-1, LANES)
-        sums = np.empty(len(blocks), SUMS)
-        for name in SUM_FIELDS:
-            sums[name] = self.sums[name][padded // LANES, padded % LANES]
-        return Muons(blocks, sums, self.rig, self.lag)
+        return Muons(
+            gathered(self.blocks, numbers), gathered(self.sums, numbers), self.rig, self.lag
+        )
 
     def plus(self, sums: np.ndarray, factor: float = 1.0) -> "Muons":
         total = (self.sums.view(f32) + f32(factor) * sums.view(f32)).view(SUMS)

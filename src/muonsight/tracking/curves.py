@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.runtime.compiled import inline
+from muonsight.runtime.compiled import inline, kernel
 from muonsight.tracking.tracks import IN, OUT, SLOPE, Tracks
 
 LANES = 256
@@ -57,14 +57,26 @@ def to_blocks(columns: Mapping[str, np.ndarray]) -> np.ndarray:
     return blocks
 
 
-def lanes_of(blocks: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """Some muons out of their blocks: (muon, field)."""
-    return blocks.view(f32).reshape(len(blocks), -1, LANES)[numbers // LANES, :, numbers % LANES]
+@kernel
+def _gather(blocks: np.ndarray, numbers: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
+    fields, values = out.shape[1], blocks.flat
+    for block in range(len(out)):
+        for i in range(LANES):
+            number = numbers[block * LANES + i if block * LANES + i < len(numbers) else 0]
+            places[i] = number // LANES * fields * LANES + number % LANES
+        for field in range(fields):
+            for i in range(LANES):
+                out[block, field, i] = values[places[i] + field * LANES]
 
 
-def pack_lanes(muons: np.ndarray, kind: np.dtype) -> np.ndarray:
-    """The inverse of `lanes_of`."""
-    return to_blocks(dict(zip(kind.names or (), muons.T, strict=True)))
+def gathered(blocks: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Some muons, numbered by their lanes, in blocks of their own. Spare lanes are as above."""
+    out = np.empty(-(-len(numbers) // LANES), blocks.dtype)
+    shape = len(out), len(blocks.dtype), LANES
+    _gather(blocks.view(f32), numbers, np.empty(LANES, np.int64), out.view(f32).reshape(shape))
+    if "x" in (blocks.dtype.names or ()) and len(numbers) % LANES:
+        out["x"][-1, len(numbers) % LANES :] = NOWHERE
+    return out
 
 
 @inline

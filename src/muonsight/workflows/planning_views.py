@@ -63,15 +63,23 @@ def sample_in_views(
     with Team() as team:
         for true, model in zip(scenes, models, strict=True):
             every = Samples.of(simulated_views(true, bins, hours, seed), False, team)
-            depths = [
-                solids.forward(straight_routes(view.blocks), view.solids_of(alone))["zeroth"]
+            aimed = [
+                np.flatnonzero(
+                    solids.forward(straight_routes(view.blocks), view.solids_of(alone))["zeroth"]
+                    > 0
+                )
                 for view in every.views
             ]
-            if len(aimed := np.flatnonzero(np.concatenate(depths) > 0)) < _FEWEST:
+            if (count := sum(map(len, aimed))) < _FEWEST:
                 raise InputError(
-                    f"{scene.label}: only {len(aimed)} of the simulated muons cross {name!r}. "
+                    f"{scene.label}: only {count} of the simulated muons cross {name!r}. "
                     "Check its place, or raise --muons."
                 )
-            few = every.picked(aimed, model, TRIANGLE).rerouted(model)
-            evidence.append(-np.array([few.costs(each)[few.numbers] for each in models]))
+            few = [
+                view.picked(own).rerouted(model)
+                for view, own in zip(every.shifted(TRIANGLE).views, aimed, strict=True)
+                if len(own)
+            ]
+            costs = [[view.costs(each)[: view.count] for view in few] for each in models]
+            evidence.append(-np.array([np.concatenate(own) for own in costs]))
     return Sample(hours, evidence)

@@ -131,7 +131,8 @@ class _Course:
             blocks, sums = self.data.some_muons(number, self.seen(fit), SITE_MUONS)
             # Sheets are looked for while the rim is still empty, and so cannot stand in for them.
             free = RIG + SHEETS * (fit.count < _VOLUME_FIRST or bool(site.sheets))
-            self.data.set_site(number, fit_site(site, blocks, sums, fit.lag.mm, free).site)
+            fitted = fit_site(site, blocks, sums, fit.lag.mm, free, team=self.data.team)
+            self.data.set_site(number, fitted.site)
 
     def held_out_costs(self, fit: Descent, blocks: np.ndarray) -> np.ndarray:
         self.data.bend(blocks, self.data.judge(blocks, self.seen(fit))[1])
