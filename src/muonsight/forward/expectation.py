@@ -118,7 +118,7 @@ def _totals(muons: Block, sums: Block, rig: Rig, work: Block) -> None:
 
 
 @inline
-def _look_up_four(table: np.ndarray, node: int, work: Block) -> None:
+def _look_up_four(table: np.flatiter, node: int, work: Block) -> None:
     """Four numbers in a row are moved as one, and vector code then deals them out."""
     here, there = work.fours[0], work.fours[1]
     for i in range(LANES):
@@ -134,7 +134,7 @@ def _look_up_four(table: np.ndarray, node: int, work: Block) -> None:
 
 
 @inline
-def _four(table: np.ndarray, first: int) -> tuple[f32, f32, f32, f32]:
+def _four(table: np.flatiter, first: np.int64) -> tuple[f32, f32, f32, f32]:
     return table[first], table[first + 1], table[first + 2], table[first + 3]
 
 

@@ -50,6 +50,23 @@ class Lattice(NamedTuple):
         parts = (inside[u::split, v::split] for u in range(split) for v in range(split))
         return sum(parts, np.zeros(())) / split**2
 
+    def centres(self, axis: int) -> np.ndarray:
+        """Of its layers, columns or rows."""
+        if not axis:
+            return (self.faces[1:] + self.faces[:-1]) / 2
+        return (self.low_x, self.low_y)[axis - 1] + (
+            np.arange(self.shape[axis]) + 0.5
+        ) / self.per_mm
+
+    def coarser(self, split: int) -> "Lattice":
+        """With voxels twice as large, each cut into `split`. An odd last layer stays as it is."""
+        cell, rim = 1 / self.per_mm, self.rim_layers
+        wider = 2 * cell * self.split / split
+        columns, rows = (-(-(n - 2) * split // (2 * self.split)) + 2 for n in self.shape[1:])
+        faces = np.r_[self.faces[:rim], self.faces[rim : -rim - 1 : 2], self.faces[-rim - 1 :]]
+        corner = f32(self.low_x + cell - wider), f32(self.low_y + cell - wider)
+        return Lattice(*corner, f32(1 / wider), columns, rows, faces, rim, split)
+
 
 def lattice_for(volume: Volume, split: int = 1, rim: np.ndarray | None = None) -> Lattice:
     """The volume's voxels, each cut into `split` cells along x and along y.

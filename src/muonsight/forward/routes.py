@@ -68,7 +68,7 @@ def _shared_out(
 
 @inline
 def _blur(entry: Matrix, scatter: Matrix, leaving: Matrix) -> float:
-    """A quarter of the way through even matter, a path's wander is about its mean over the whole."""
+    """A quarter of the way through even matter, a path's wander is about its mean."""
     amount, centre, variance = shape_of(scatter)
     length = math.sqrt(12 * variance)
     cut, density = centre + length / 4, amount / length

@@ -28,6 +28,7 @@ def _ring(count: int, radius: float) -> np.ndarray:
 CENTRAL = Shifts(np.zeros((1, 2), f32), np.ones(1, f32))
 TRIANGLE = Shifts(_ring(3, 2**0.5), np.full(3, 1 / 3, f32))
 PENTAGON = Shifts(np.r_[CENTRAL.places, _ring(5, 2.0)], np.array([0.5] + [0.1] * 5, f32))
+REACH = _ring(4, 2.5)  # a route that meets the same matter under all these needs no shifts
 
 
 @kernel

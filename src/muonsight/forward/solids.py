@@ -27,6 +27,8 @@ from muonsight.tracking.curves import LANES, Block, block_type, incoming_at
 # its own axes, and in its power and its energy loss. Of a form it gives only those last two.
 MOVE, TURN, STRETCH, POWER, LOSS, SLOPES = 0, 3, 6, 9, 10, 11
 ROW = HIGH + 3
+MISSES, GRAZES = 0, 2
+_STEADY = f32(0.8)  # the shortest chord over the longest
 _AT_ONCE = 64  # blocks whose spans through forms are held together
 _SCRATCH = np.dtype(block_type(["sign", "power", "loss", "beneath", "pull"]).descr)
 _SLOPES = np.dtype([("values", f32, (SLOPES, LANES))])
@@ -118,22 +120,6 @@ def _is_near(routes: Block, i: int, row: np.ndarray) -> bool:
     lower = abs(routes.lower_x[i]) + abs(routes.lower_y[i])
     margin = f32(2.5) * routes.blur[i] + (upper + lower) * (top - bottom) * f32(0.25)
     return _over(row, place_at(routes, i, top), place_at(routes, i, bottom), margin)
-
-
-@kernel
-def _find_near(routes: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    for block in range(len(routes)):
-        for solid in range(len(rows)):
-            own, row, near = routes[block], rows[solid], out[solid, block]
-            for i in range(LANES):
-                near[i] = _is_near(own, i, row)
-
-
-def near(routes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Whether each route may meet each solid: (solid, block, lane)."""
-    out = np.empty((len(rows), len(routes), LANES), bool)
-    _find_near(routes, rows, out)
-    return out
 
 
 @kernel
@@ -371,6 +357,41 @@ def trace(
     order = np.array([*dict.fromkeys([*only, *range(len(counts))])], int)
     count = _forward(*traced, order, len(only), np.empty(1, _SCRATCH), sums)
     return sums[:count], traced._replace(chosen=chosen[:count])
+
+
+@kernel
+def _find_contacts(
+    firsts: np.ndarray, present: np.ndarray, ends: np.ndarray, scratch: np.ndarray, out: np.ndarray
+) -> None:
+    chord, shortest, longest = scratch[0], scratch[1], scratch[2]
+    for block in range(len(present)):
+        for solid in range(len(out)):
+            for i in range(LANES):
+                shortest[i], longest[i] = FAR, 0
+            for shift in range(present.shape[1]):
+                for i in range(LANES):
+                    chord[i] = 0
+                for span in range(firsts[solid], firsts[solid + 1] * present[block, shift, solid]):
+                    own = ends[block, shift, span]
+                    for i in range(LANES):
+                        chord[i] += max(own[TOP, i] - own[BOTTOM, i], f32(0))
+                for i in range(LANES):
+                    shortest[i], longest[i] = min(shortest[i], chord[i]), max(longest[i], chord[i])
+            for i in range(LANES):
+                out[solid, block, i] = (longest[i] > 0) + (shortest[i] < _STEADY * longest[i])
+
+
+def contacts(routes: np.ndarray, solids: Solids, shifts: np.ndarray) -> np.ndarray:
+    """As (solid, block, lane): `MISSES`; or `GRAZES`, if its chord hangs on the shift; or between."""
+    alone = solids._replace(starts=np.zeros_like(solids.starts))
+    traced, out = (
+        trace(routes, alone, shifts)[1],
+        np.empty((len(solids.rows), len(routes), LANES), np.uint8),
+    )
+    _find_contacts(
+        traced.solids.firsts, traced.present, traced.ends, np.empty((3, LANES), f32), out
+    )
+    return out
 
 
 def forward(routes: np.ndarray, solids: Solids) -> np.ndarray:

@@ -35,7 +35,7 @@ _BLUR = (0.2e-3**2, 0.0, 0.05**2)
 _SHORTEST, _LONGEST, _MOST_RESERVED = 64, 512, 2**17  # blocks: in a stretch, and in all
 _FEW_THREADS = 8
 
-# From blocks, the places of some among them, and their numbers in the view, to a flag for each lane.
+# From blocks, the places of some among them, and their numbers in the view, to a flag a lane.
 Test = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -45,9 +45,10 @@ class View:
     count: int
     rig: Rig
 
-    def sum_over(self, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """Add up what `work` makes of each stretch of blocks. It may bend their paths."""
-        return reduce(np.add, ordered_map(work, _stretches(self.blocks)))
+    def sum_over(self, work: Callable[[np.ndarray], np.ndarray], stride: int = 1) -> np.ndarray:
+        """Add up what `work` makes of each stretch of blocks. With no `stride`, it may bend them."""
+        parts = map(np.ascontiguousarray, _stretches(self.blocks[::stride]))
+        return reduce(np.add, ordered_map(work, parts))
 
     def picked(self, test: Test, numbers: np.ndarray) -> np.ndarray:
         """New blocks, of the muons that pass a test in some of these, in their order."""
@@ -73,9 +74,9 @@ class ClusterView(View):
 
     remote: ClusterBlocks
 
-    def sum_over(self, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def sum_over(self, work: Callable[[np.ndarray], np.ndarray], stride: int = 1) -> np.ndarray:
         total = 0
-        for chosen in self.remote.in_turns(np.arange(len(self.blocks))):
+        for chosen in self.remote.in_turns(np.arange(0, len(self.blocks), stride)):
             replies = self.remote.apply(partial(_sum_on_worker, work), chosen)
             self.blocks[chosen] = replies.bends
             total += sum(replies.answers)

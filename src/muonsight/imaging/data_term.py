@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,12 @@ from muonsight.runtime.threads import Team
 
 # For one thread: with fewer, handing the work over would take about as long as doing it.
 _LEAST_BLOCKS, LEAST_LAYERS = 16, 4
+_MOST_BLOCKS = 2048
+
+
+def in_parts(chosen: np.ndarray) -> list[np.ndarray]:
+    """So that what is worked out for each muon takes little memory."""
+    return np.array_split(chosen, 1 + len(chosen) // _MOST_BLOCKS)
 
 
 class Gradient(NamedTuple):
@@ -49,7 +55,8 @@ class Term(ABC):
 
     def information(self, chosen: np.ndarray, roots: np.ndarray, lag: float) -> np.ndarray:
         """Fisher's, on each cell's λ with all the others held."""
-        return self.as_image(self.gradient(chosen, roots, lag, squared=True))
+        parts = (self.gradient(part, roots, lag, squared=True) for part in in_parts(chosen))
+        return reduce(np.add, map(self.as_image, parts))
 
 
 class DataTerm(Term):

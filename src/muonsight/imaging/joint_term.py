@@ -1,6 +1,7 @@
 """The verdict of all a scan's views on one image, which lies on the lattice of the first."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -42,6 +43,15 @@ class JointTerm(Term):
     def blocks(self) -> np.ndarray:
         """The numbers of all."""
         return np.arange(self._starts[-1])
+
+    def coarser(self, split: int) -> "JointTerm":
+        """On lattices with voxels twice as large. It shares the muons and their sites."""
+        other = copy(self)
+        other.lattice, *other.lattices = (
+            own.coarser(split) for own in (self.lattice, *self.lattices)
+        )
+        other._means = [other._means_for(number) for number in range(len(self.views))]
+        return other
 
     def _means_for(self, number: int) -> csr_array | None:
         own, motion = self.lattices[number], self.views[number].motion.then(self._into)

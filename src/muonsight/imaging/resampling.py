@@ -58,5 +58,17 @@ def cell_means(own: Lattice, source: Lattice, motion: Motion) -> sparse.csr_arra
     return matrix
 
 
+def on_lattice(cells: np.ndarray, own: Lattice, wanted: Lattice) -> np.ndarray:
+    """Interpolated, between two lattices of one volume. The rim and the inside are kept apart."""
+    for axis, rim in enumerate((own.rim_layers, 1, 1)):
+        count = own.shape[axis]
+        inside = (each.centres(axis)[rim:-rim] for each in (wanted, own))
+        places = np.interp(*inside, np.arange(rim, count - rim))
+        before, share = np.divmod(np.r_[:rim, places, count - rim : count], 1)
+        low, high = (cells.take(before.astype(int) + step, axis, mode="clip") for step in (0, 1))
+        cells = low + (high - low) * share.astype(np.float32).reshape(-1, *[1] * (2 - axis))
+    return cells
+
+
 def signed_root(density: np.ndarray) -> np.ndarray:
     return np.copysign(np.sqrt(abs(density)), density)

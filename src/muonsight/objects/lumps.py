@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from numpy import float32 as f32
 
-from muonsight.forward.shifts import PENTAGON
+from muonsight.forward.shifts import CENTRAL, PENTAGON
 from muonsight.forward.sums import even_sums, plus_even
 from muonsight.objects.contests import MOST_FROM_ONE, price
 from muonsight.objects.parts import Model, Part
@@ -30,6 +30,7 @@ _CUBE = Part("box", np.zeros(3), np.eye(3), np.ones(3), 1.0, level=False)
 _SIDES = 4 * 1.07 ** np.arange(90)  # mm
 _MUONS_A_WINDOW = 100  # over which the coverage of a place is judged
 _COVERED = 0.1  # a place counts if it gets this share of the muons that the best one does
+_PLENTY = 700_000  # muons
 _SURE = 1.645  # standard deviations: 19 times in 20
 _MUONS_FOR_GAINS, _LOSS = 128, f32(100)  # MeV, in a typical lump
 
@@ -100,8 +101,12 @@ def lumps(pool: Pool, model: Model, volume: Volume) -> Iterator[Excess]:
     side = float(np.quantile(sides, 0.75, method="lower")) if len(sides) else np.inf
     if side >= min(volume.size[:2]):
         return
+    # Where muons abound, fewer find a larger cube, though none so large that `limit_kg` could fail.
+    # A smaller one is then crossed by enough of all the muons to show among the `excesses`.
+    stride = max(int(min(pool.view.count / _PLENTY, (sides.max() / side) ** 2)), 1)
+    side *= stride**0.5
     grid = Grid.over(volume, volume.size[2] / 2, -volume.size[2] / 2, side / 4)
-    cells = pool.sum_over(partial(_gains, model, grid, side))
+    cells = pool.sum_over(partial(_gains, model, grid, side), stride)
     width = max(round(side / grid.cell), 1)
     widths = sorted({max(round(width * factor), 1) for factor in (0.6, 1, 1.5)})
     gains = np.array([window_sums(cells, (each, each)) for each in widths])
@@ -129,12 +134,16 @@ def _gains(model: Model, grid: Grid, side: float, sample: Sample) -> np.ndarray:
     sheets = [
         even_sums(*power_and_loss(material(LUMP)), z + side / 2, z - side / 2) for z in grid.heights
     ]
-    # The cost without the lump is over all shifts, or each grazing muon would ask for one.
-    costs = replace(sample, shifts=PENTAGON).costs(model).reshape(-1, LANES).astype(f32)
-    for chunk in sample.chunks():
-        sums, chosen = sample.sums(model, matter, chunk)[0][:, 0], np.arange(len(costs))[chunk]
-        for height, sheet, cells in zip(grid.heights, sheets, out, strict=True):
-            gains = costs[chunk] - sample.judge(model, chosen, plus_even(sums, sheet))["cost"]
-            gains = gains.clip(-MOST_FROM_ONE, MOST_FROM_ONE)
-            add_at_height(sample.routes[chunk], grid, height, gains[None], cells)
+    for group in sample.grouped(model, PENTAGON):
+        # The cost without the lump is over all shifts, or each grazing muon would ask for one.
+        costs, muons = (
+            group.costs(model).reshape(-1, LANES).astype(f32),
+            replace(group, shifts=CENTRAL),
+        )
+        for chunk in muons.chunks():
+            sums, chosen = muons.sums(model, matter, chunk)[0][:, 0], np.arange(len(costs))[chunk]
+            for height, sheet, cells in zip(grid.heights, sheets, out, strict=True):
+                gains = costs[chunk] - muons.judge(model, chosen, plus_even(sums, sheet))["cost"]
+                gains = gains.clip(-MOST_FROM_ONE, MOST_FROM_ONE)
+                add_at_height(muons.routes[chunk], grid, height, gains[None], cells)
     return out[..., 0]

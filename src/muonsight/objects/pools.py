@@ -6,6 +6,7 @@ Only the muons' blocks are stored. Their routes are worked out as they are neede
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -77,8 +78,8 @@ class Pool:
         router = replace(self.router, guide=model)
         return replace(self, router=router, few=router.sample(self.few.blocks))
 
-    def sum_over(self, work: Callable[[Sample], np.ndarray]) -> np.ndarray:
-        return self.view.sum_over(partial(self.router.apply, work))
+    def sum_over(self, work: Callable[[Sample], np.ndarray], stride: int = 1) -> np.ndarray:
+        return self.view.sum_over(partial(self.router.apply, work), stride)
 
     def count_of(self, want: Want) -> float:
         """About how many there are to choose from."""
@@ -105,7 +106,7 @@ def _drawn(
     chosen: np.ndarray,
     numbers: np.ndarray,
 ) -> np.ndarray:
-    """Each muon has a lot between 0 and 1. A block's are close, so a small share needs few blocks."""
+    """Each muon has a lot. Those of one block are close, so a small share needs few blocks."""
     drawn = np.zeros((len(chosen), LANES), bool)
     for row, margin, share in draws:
         own = np.flatnonzero(numbers % tiers < share * tiers)
@@ -165,5 +166,5 @@ class Pools:
         focus = [want.part for want in wants if want.part]
         focus *= len(focus) == len(wants)
         found = [sample for pool in self.views if wants and (sample := pool.picked(wants, shares))]
-        samples = (replace(each, shifts=shifts) for each in found or [self.main])
-        return Samples(tuple(sample.ordered(model, focus) for sample in samples))
+        groups = (each.grouped(model, shifts, focus) for each in found or [self.main])
+        return Samples(tuple(chain.from_iterable(groups)))

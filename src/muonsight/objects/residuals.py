@@ -5,7 +5,6 @@ where the muons cross that height, and box filters then give every place and siz
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -148,12 +147,13 @@ def excesses(pool: Pool, model: Model, volume: Volume) -> Iterator[Excess]:
 
 def _scores(model: Model, grid: Grid, sample: Sample) -> np.ndarray:
     matter, out = sample.solids_of(model), np.zeros((len(grid.heights), *grid.shape, 4))
-    sample, terms = replace(sample, shifts=PENTAGON), []
-    for chunk in sample.chunks():
-        judged = sample.judged(model, matter, chunk)
-        noise = sample.blocks["noise_0"][chunk] / _TYPICAL_VARIANCE  # as matter
-        terms.append(score_terms(sample.blocks[chunk], judged.sums, judged.slopes, noise))
-    add_scores(sample.routes, np.concatenate(terms, axis=1), grid, out)
+    for group in sample.grouped(model, PENTAGON):
+        terms = []
+        for chunk in group.chunks():
+            judged = group.judged(model, matter, chunk)
+            noise = group.blocks["noise_0"][chunk] / _TYPICAL_VARIANCE  # as matter
+            terms.append(score_terms(group.blocks[chunk], judged.sums, judged.slopes, noise))
+        add_scores(group.routes, np.concatenate(terms, axis=1), grid, out)
     return out
 
 

@@ -13,7 +13,7 @@ from muonsight.forward.known import known_solids
 from muonsight.forward.likelihood import judge
 from muonsight.forward.placed import PlacedView
 from muonsight.forward.routes import curve_routes, probable_routes
-from muonsight.forward.shifts import CENTRAL, Shifts, average
+from muonsight.forward.shifts import CENTRAL, REACH, Shifts, average
 from muonsight.forward.site import SHEET
 from muonsight.forward.sums import SUM_FIELDS, even_sums, plus_even
 from muonsight.forward.view import muons_in, put_behind
@@ -26,7 +26,7 @@ from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES, gathered
 
 _CHUNK = 96  # blocks times shifts, which stay in the cache together
-_GROWTHS = (1.0, 1.1, 1.25, 1.5)  # of the parts in focus, by which the muons are ordered
+_GROWTHS = (1.0, 1.12, 1.3)  # of the parts in focus, by which the muons are ordered
 # The fields of a `JUDGEMENT` that are slopes: in the lag, the noise and the sums.
 _SLOPES = slice(1, 3 + len(SUM_FIELDS))
 
@@ -185,7 +185,7 @@ class Sample:
             if len(own) < len(traced.routes):
                 costs = self._resting_costs(rest, chunk).copy()
                 costs[traced.chosen] = own
-            met = traced.present.any(axis=(0, 1))[layers]
+            met = traced.present[..., layers].any(axis=(0, 1))
             scores = solids.back(traced, slopes, layers[met], inform)
             matrix = chain[met].reshape(-1, len(free))
             scores = scores.reshape(len(scores), len(matrix), LANES)
@@ -218,29 +218,36 @@ class Sample:
         )
         return replace(self, blocks=blocks, routes=routes, count=len(numbers))
 
-    def ordered(self, model: Model, focus: Sequence[Part]) -> "Sample":
-        """So that the muons of a block meet the same few parts, and many blocks none in `focus`."""
-        grown = [
-            self.solids_of(replace(model, parts=tuple(_grown(part, growth) for part in focus)))
-            for growth in (_GROWTHS if focus else ())
-        ]
-        rows = self.solids_of(model).rows
+    def grouped(self, model: Model, shifts: Shifts, focus: Sequence[Part] = ()) -> list["Sample"]:
+        """Those that graze a part, with `shifts`, and the others without.
+
+        Each is ordered so that the muons of a block meet the same few parts, and many blocks meet
+        none of those in `focus`.
+        """
+        rings = [_grown(part, growth) for growth in _GROWTHS for part in focus]
+        matter = self.solids_of(replace(model, parts=(*model.parts, *focus, *rings)))
+        places, count = (
+            CENTRAL.places if shifts is CENTRAL else REACH,
+            len(matter.rows) - len(rings),
+        )
 
         def keys(chunk: slice) -> np.ndarray:
-            routes = self.routes[chunk]
-            misses = np.zeros((1, len(routes), LANES), np.uint8)
-            for each in grown:
-                sums = solids.trace(routes, each, self.shifts.places, keep=False)[0]
-                misses += ~sums["zeroth"].any(axis=1)
-            return np.concatenate([np.packbits(solids.near(routes, rows), axis=0)[::-1], misses])
+            own, around = np.split(solids.contacts(self.routes[chunk], matter, places), [count])
+            misses = (around == solids.MISSES).reshape(len(_GROWTHS), len(focus), *own.shape[1:])
+            far = misses.all(axis=1).sum(axis=0, keepdims=True, dtype=np.uint8)
+            grazes = (own == solids.GRAZES).any(axis=0)[None]
+            return np.concatenate([np.packbits(own, axis=0)[::-1], far, grazes])
 
         every = np.concatenate(self.team.map(keys, self.chunks()), axis=1)
-        return self.picked(np.lexsort(every.reshape(len(every), -1)[:, : self.count]))
+        every = every.reshape(len(every), -1)[:, : self.count]
+        calm, grazing = np.split(np.lexsort(every), [np.count_nonzero(every[-1] == 0)])
+        groups = (calm, CENTRAL), (grazing, shifts)
+        return [replace(self.picked(own), shifts=each) for own, each in groups if len(own)]
 
 
 def _grown(part: Part, factor: float) -> Part:
     half_size = part.half_size + (factor - 1) * part.half_size.prod() ** (1 / 3)
-    return part if part.form else replace(part, half_size=half_size, density=1.0, walls=())
+    return replace(part, half_size=part.half_size if part.form else half_size, walls=())
 
 
 def carried(part: Part, motion: Motion) -> Part:

@@ -72,7 +72,7 @@ def _gather(blocks: np.ndarray, numbers: np.ndarray, places: np.ndarray, out: np
 def gathered(blocks: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """Some muons, numbered by their lanes, in blocks of their own. Spare lanes are as above."""
     out = np.empty(-(-len(numbers) // LANES), blocks.dtype)
-    shape = len(out), len(blocks.dtype), LANES
+    shape = len(out), blocks.itemsize // (4 * LANES), LANES
     _gather(blocks.view(f32), numbers, np.empty(LANES, np.int64), out.view(f32).reshape(shape))
     if "x" in (blocks.dtype.names or ()) and len(numbers) % LANES:
         out["x"][-1, len(numbers) % LANES :] = NOWHERE

@@ -28,6 +28,10 @@ from muonsight.scene.volume import Volume
 from muonsight.tracking.momentum import scale_error
 
 _FOR_SLANT = 4000  # muons
+_FOR_ERRORS, _FOR_ALL_ERRORS = (
+    300,
+    1_000_000,
+)  # muons that are enough: for a column of voxels, and in all
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,10 @@ def map_image(scan: Views, fitted: MapFit) -> Reconstruction:
     spectrum = scale_error(scene, scan.momentum, scene.detector.momentum_edges)
     with Team() as team:
         data = JointTerm(fitted.views, fitted.lattice, fitted.frame, team)
-        cells = data.information(data.blocks, fitted.roots, fit.lag)
+        some = data.blocks[
+            :: 1 + data.count // max(_FOR_ERRORS * fitted.lattice.voxel_columns, _FOR_ALL_ERRORS)
+        ]
+        cells = data.information(some, fitted.roots, fit.lag) * (len(data.blocks) / len(some))
     found, information = fitted.found, fitted.lattice.voxel_means(cells) * fitted.lattice.split**2
     found = spread(found, depth_doubt(found, information, _slant(fitted)))
     errors = standard_error(found, information, spectrum)

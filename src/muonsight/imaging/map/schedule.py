@@ -4,16 +4,19 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from muonsight.forward import voxels
 from muonsight.forward.lattice import Lattice, lattice_for, rim_to_planes
 from muonsight.forward.site_fit import RIG, SHEETS, SITE_MUONS, fit_site
+from muonsight.imaging.data_term import in_parts
 from muonsight.imaging.joint_term import JointTerm
 from muonsight.imaging.map.descent import Descent
 from muonsight.imaging.map.prior import edge_prior, follow_noise, pooled
+from muonsight.imaging.resampling import on_lattice
 from muonsight.runtime.feedback import report_progress
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES
@@ -23,12 +26,38 @@ _MOST_CELLS = 40_000_000
 _WEIGHT = 2.2  # of an upright face, over the noise in the gradient of the cells beside it
 _LEVEL = 0.7  # a level face's share of that
 _START, _START_IN_RIM = 2.0, 0.3  # √(1/m)
+_LEAST_SUBSET = 16_000  # muons
 _GRADIENT_FLOOR = 0.0016  # under Adam's divisor, for each √(muon) in a column of cells
 
-# Each stage goes on until it settles. It has a step size, and the share of their weight that the
-# level faces of wide matter have: little at first, so that a thin plate can gather.
-_STAGES, _LAST_STAGE = [(0.6, 0.006), (0.3, 0.08), (0.08, 0.3)], (0.025, 0.3)
-_WINDOW, _MOST_WINDOWS = 24, 32  # steps between two looks at the image; looks in one stage
+
+class _Stage(NamedTuple):
+    rate: float  # the step size
+    # The share of their weight that the level faces of wide matter have: little at first, so that a
+    # thin plate can gather.
+    wide: float
+    fewest: int = 2  # windows: between these two counts, it ends when it has settled
+    most: int = 32
+
+
+_GATHER, _SHAPE, _SHARPEN, _POLISH = (
+    _Stage(0.6, 0.006),
+    _Stage(0.3, 0.08),
+    _Stage(0.08, 0.3),
+    _Stage(0.025, 0.3),
+)
+# Wide matter gathers by about a cell a step, so that is begun on a coarser lattice. These are the
+# stages of a lattice that is small enough to do alone; of the first of several; of those after it;
+# and of the last of three or more.
+_ALONE = [_GATHER, _SHAPE, _SHARPEN]
+_COARSEST = [_GATHER._replace(fewest=10, most=16)]
+_FINER = [
+    _GATHER._replace(fewest=6, most=6),
+    _SHAPE._replace(fewest=4, most=6),
+    _SHARPEN._replace(most=2),
+]
+_FINEST = [_SHARPEN._replace(rate=0.15, most=2), _SHARPEN._replace(fewest=1, most=1)]
+_SMALL = 40_000  # voxels
+_WINDOW = 24  # steps between two looks at the image
 _SETTLED = 0.006  # the drift in a window, over the image's own size
 _WARMING = 10  # steps over which they grow to their size
 _VOLUME_FIRST = 96  # steps before the layers above and below the volume may take up matter
@@ -53,27 +82,57 @@ def fit_lattice(scene: Scene, muons: int) -> Lattice:
     An edge that cuts a cell shows two populations of muons, not their mean, and biases the cell.
     """
     volume = scene.region
-    plenty = muons >= _MUONS_TO_SPLIT * volume.shape[0] * volume.shape[1]
-    split = 2 if plenty and 4 * math.prod(volume.shape) <= _MOST_CELLS else 1
+    has_room = 4 * math.prod(volume.shape) <= _MOST_CELLS
+    split = _split_for(muons, volume.shape[0] * volume.shape[1]) if has_room else 1
     return lattice_for(volume, split, rim_to_planes(scene))
 
 
+def _split_for(muons: int, columns: float) -> int:
+    return 2 if muons >= _MUONS_TO_SPLIT * columns else 1
+
+
 class _Course:
-    def __init__(self, data: JointTerm, known: np.ndarray | None) -> None:
-        self.data, self.known = data, known
+    """On one lattice. `known` and `base` are as `fit_image` takes them."""
+
+    def __init__(self, data: JointTerm, known: np.ndarray | None, base: np.ndarray | None) -> None:
+        self.data, self.known, self.base = data, known, base
         muons, columns = data.count, data.lattice.voxel_columns
         # Enough muons in a step that they, and not the cells, take most of its time.
-        self.subset = int(np.clip(muons / 32, max(6 * columns, 16000), max(30 * columns, 32000)))
+        self.subset = int(max(np.clip(muons / 64, 3 * columns, 15 * columns), _LEAST_SUBSET))
+        self.is_first = (data.lattice.shape[0] - 2 * data.lattice.rim_layers) * columns <= _SMALL
 
-    def start(self, base: np.ndarray | None) -> Descent:
+    def ladder(self) -> list["_Course"]:
+        """From the coarsest up to this one."""
+        if self.is_first:
+            return [self]
+        lattice = self.data.lattice
+        data = self.data.coarser(_split_for(self.data.count, lattice.voxel_columns / 4))
+        known, base = (
+            None if each is None else on_lattice(each, lattice, data.lattice)
+            for each in (self.known, self.base)
+        )
+        return [*_Course(data, known, base).ladder(), self]
+
+    def _descent(self, image: np.ndarray) -> Descent:
+        lattice = self.data.lattice
+        in_column = min(self.subset, self.data.count) / lattice.voxel_columns
+        floor = _GRADIENT_FLOOR * math.sqrt(in_column) / lattice.split
+        return Descent(image, self.base, edge_prior(lattice.shape), floor)
+
+    def start(self) -> Descent:
         lattice = self.data.lattice
         image = np.full(lattice.shape, _START_IN_RIM)
         image[lattice.rim_layers : -lattice.rim_layers] = _START
-        if base is not None:
-            image = np.maximum(image - base, 0)
-        in_column = min(self.subset, self.data.count) / lattice.voxel_columns
-        floor = _GRADIENT_FLOOR * math.sqrt(in_column) / lattice.split
-        return Descent(image, base, edge_prior(lattice.shape), floor)
+        return self._descent(image if self.base is None else np.maximum(image - self.base, 0))
+
+    def taken_over(self, fit: Descent, coarser: Lattice) -> Descent:
+        image = on_lattice(fit.image, coarser, self.data.lattice)
+        own = self._descent(image if self.base is None else np.maximum(image, -self.base))
+        own.lag, own.stiffness = fit.lag, fit.stiffness
+        return own
+
+    def is_volume_first(self, fit: Descent) -> bool:
+        return self.is_first and fit.count < _VOLUME_FIRST
 
     def seen(self, fit: Descent) -> np.ndarray:
         return voxels.beyond(fit.roots, self.known)
@@ -81,16 +140,16 @@ class _Course:
     def subsets(self, blocks: np.ndarray, seed: int) -> Iterator[np.ndarray]:
         """Endless subsets that use every block once in each pass."""
         random = np.random.default_rng(seed)
-        count = max(round(len(blocks) * LANES / self.subset), 1)
+        parts = max(round(len(blocks) * LANES / self.subset), 1)
         while True:
-            yield from map(np.sort, np.array_split(random.permutation(blocks), count))
+            yield from map(np.sort, np.array_split(random.permutation(blocks), parts))
 
-    def advance(self, fit: Descent, blocks: np.ndarray, rate: float, wide: float) -> None:
+    def advance(self, fit: Descent, blocks: np.ndarray, stage: _Stage) -> None:
         """By one window."""
-        data, lattice = self.data, self.data.lattice
+        data, lattice, (rate, wide, *_) = self.data, self.data.lattice, stage
         for number, chosen in enumerate(islice(self.subsets(blocks, fit.count), _WINDOW)):
             share = len(chosen) / len(data.blocks)
-            if fit.count < _VOLUME_FIRST:
+            if self.is_volume_first(fit):
                 fit.image[: lattice.rim_layers] = fit.image[-lattice.rim_layers :] = _START_IN_RIM
             if not number:
                 squares = data.information(chosen, self.seen(fit), fit.lag.mm) / share
@@ -102,10 +161,10 @@ class _Course:
             )
             # Only now, since the gradient had to go back along the paths that it came from.
             data.bend(chosen, gradient.bends)
-            if wide > _STAGES[0][1]:  # once any matter below the volume has had its chance
+            if wide > _GATHER.wide:  # once any matter below the volume has had its chance
                 fit.lag.step(gradient.lag, share, now)
 
-    def settle(self, fit: Descent, blocks: np.ndarray, rate: float, wide: float) -> bool:
+    def settle(self, fit: Descent, blocks: np.ndarray, stage: _Stage) -> bool:
         """Go on until the image only jitters, in patches and in whole layers.
 
         Jitter does not carry over from one move to the next, so their product measures the drift.
@@ -116,12 +175,16 @@ class _Course:
             return patches, np.sqrt(np.square(patches).mean(axis=(1, 2)))
 
         seen = [looks()]
-        for _ in range(_MOST_WINDOWS):
-            self.advance(fit, blocks, rate, wide)
+        for done in range(1, stage.most + 1):
+            self.advance(fit, blocks, stage)
             seen = [*seen[-2:], looks()]
-            if len(seen) == 3 and all(
-                ((now - last) * (last - first)).sum() <= _SETTLED**2 * np.square(now).sum()
-                for first, last, now in zip(*seen, strict=True)
+            if (
+                len(seen) == 3
+                and done >= stage.fewest
+                and all(
+                    ((now - last) * (last - first)).sum() <= _SETTLED**2 * np.square(now).sum()
+                    for first, last, now in zip(*seen, strict=True)
+                )
             ):
                 return True
         return False
@@ -130,13 +193,16 @@ class _Course:
         for number, site in enumerate(each.site for each in self.data.views):
             blocks, sums = self.data.some_muons(number, self.seen(fit), SITE_MUONS)
             # Sheets are looked for while the rim is still empty, and so cannot stand in for them.
-            free = RIG + SHEETS * (fit.count < _VOLUME_FIRST or bool(site.sheets))
+            free = RIG + SHEETS * (self.is_volume_first(fit) or bool(site.sheets))
             fitted = fit_site(site, blocks, sums, fit.lag.mm, free, team=self.data.team)
             self.data.set_site(number, fitted.site)
 
     def held_out_costs(self, fit: Descent, blocks: np.ndarray) -> np.ndarray:
-        self.data.bend(blocks, self.data.judge(blocks, self.seen(fit))[1])
-        return self.data.judge(blocks, self.seen(fit), fit.lag.mm)[0]["cost"].ravel()
+        costs, roots = [], self.seen(fit)
+        for part in in_parts(blocks):
+            self.data.bend(part, self.data.judge(part, roots)[1])
+            costs.append(self.data.judge(part, roots, fit.lag.mm)[0]["cost"].flatten())
+        return np.concatenate(costs)
 
     def choose_stiffness(self, fit: Descent, kept: np.ndarray, held: np.ndarray) -> Descent:
         """Double or halve it for as long as muons that the fit has not seen clearly gain."""
@@ -145,7 +211,7 @@ class _Course:
             branch = copy.deepcopy(fit)
             branch.stiffness = stiffness
             for _ in range(2):
-                self.advance(branch, kept, *_LAST_STAGE)
+                self.advance(branch, kept, _POLISH)
             return branch, self.held_out_costs(branch, held)
 
         best, costs = trial(1)
@@ -166,18 +232,24 @@ def fit_image(data: JointTerm, known: np.ndarray | None, base: np.ndarray | None
     `known` is the √λ on the lattice that the muons' background already holds. The views' sites are
     refined on the way.
     """
-    course, blocks = _Course(data, known), data.blocks
+    courses, blocks = _Course(data, known, base).ladder(), data.blocks
+    plans = [_COARSEST, *[_FINER] * (len(courses) - 1)] if courses[1:] else [_ALONE]
+    plans[-1] = _FINEST if courses[2:] else plans[-1]
     is_held = blocks % _HELD_OUT == _HELD_OUT - 1
-    fit, kept = course.start(base), blocks[~is_held]
-    for _ in range(2):
-        course.advance(fit, kept, *_STAGES[0])
-    for done, stage in enumerate(_STAGES):
-        report_progress("Fitting", done, len(_STAGES) + 1)
-        course.refit_sites(fit)
-        course.settle(fit, kept, *stage)
-    if is_held.any():
-        fit = course.choose_stiffness(fit, kept, blocks[is_held])
-    converged = course.settle(fit, blocks, *_LAST_STAGE)
+    fit, kept, steps = courses[0].start(), blocks[~is_held], 0
+    judging = courses[-2 if plans[-1] is _FINEST else -1]
+    courses[0].settle(fit, kept, _GATHER._replace(most=2))
+    done, total = count(), sum(map(len, plans)) + 1
+    for number, (course, stages) in enumerate(zip(courses, plans, strict=True)):
+        if number:
+            fit, steps = course.taken_over(fit, courses[number - 1].data.lattice), steps + fit.count
+        for stage in stages:
+            report_progress("Fitting", next(done), total)
+            if stages is not _FINEST:
+                course.refit_sites(fit)
+            course.settle(fit, kept, stage)
+        if course is judging and is_held.any():
+            fit = course.choose_stiffness(fit, kept, blocks[is_held])
+    converged = courses[-1].settle(fit, blocks, _POLISH)
     report_progress("Fitting", 1, 1)
-    weight = _WEIGHT * fit.stiffness
-    return Fit(fit.roots.copy(), fit.lag.mm, weight, fit.count, converged)
+    return Fit(fit.roots.copy(), fit.lag.mm, _WEIGHT * fit.stiffness, steps + fit.count, converged)
