@@ -34,6 +34,10 @@ class Lattice(NamedTuple):
         """How many upright columns of voxels the volume has."""
         return (self.columns - 2) * (self.rows - 2) // self.split**2
 
+    @property
+    def voxel_count(self) -> int:
+        return self.voxel_columns * (self.shape[0] - 2 * self.rim_layers)
+
     def inside(self, cells: np.ndarray) -> np.ndarray:
         """The part of an array that lies in the volume, indexed (x, y, z)."""
         return cells[self.rim_layers : -self.rim_layers, 1:-1, 1:-1].transpose(1, 2, 0)

@@ -45,10 +45,8 @@ _GATHER, _SHAPE, _SHARPEN, _POLISH = (
     _Stage(0.08, 0.3),
     _Stage(0.025, 0.3),
 )
-# Wide matter gathers by about a cell a step, so that is begun on a coarser lattice. These are the
-# stages of a lattice that is small enough to do alone; of the first of several; of those after it;
-# and of the last of three or more.
-_ALONE = [_GATHER, _SHAPE, _SHARPEN]
+# Wide matter gathers by about a cell a step, so a large lattice begins as a coarser one. These are the
+# stages of the first of several, of those after it, and of the last.
 _COARSEST = [_GATHER._replace(fewest=10, most=16)]
 _FINER = [
     _GATHER._replace(fewest=6, most=6),
@@ -56,7 +54,7 @@ _FINER = [
     _SHARPEN._replace(most=2),
 ]
 _FINEST = [_SHARPEN._replace(rate=0.15, most=2), _SHARPEN._replace(fewest=1, most=1)]
-_SMALL = 40_000  # voxels
+_LARGE, _SMALL = 400_000, 40_000  # voxels: with more than the first, it starts from the second
 _WINDOW = 24  # steps between two looks at the image
 _SETTLED = 0.006  # the drift in a window, over the image's own size
 _WARMING = 10  # steps over which they grow to their size
@@ -87,6 +85,11 @@ def fit_lattice(scene: Scene, muons: int) -> Lattice:
     return lattice_for(volume, split, rim_to_planes(scene))
 
 
+def _alone(muons: int) -> list[_Stage]:
+    """Many muons can place a wide face, but it drifts there too slowly for a window to show."""
+    return [_GATHER._replace(fewest=int(np.clip(muons / 70_000, 2, 14))), _SHAPE, _SHARPEN]
+
+
 def _split_for(muons: int, columns: float) -> int:
     return 2 if muons >= _MUONS_TO_SPLIT * columns else 1
 
@@ -99,19 +102,20 @@ class _Course:
         muons, columns = data.count, data.lattice.voxel_columns
         # Enough muons in a step that they, and not the cells, take most of its time.
         self.subset = int(max(np.clip(muons / 64, 3 * columns, 15 * columns), _LEAST_SUBSET))
-        self.is_first = (data.lattice.shape[0] - 2 * data.lattice.rim_layers) * columns <= _SMALL
+        self.is_first = True
 
-    def ladder(self) -> list["_Course"]:
-        """From the coarsest up to this one."""
+    def ladder(self, most: int) -> list["_Course"]:
+        """Up to this one from a coarser, unless it has at `most` so many voxels."""
+        lattice = self.data.lattice
+        self.is_first = lattice.voxel_count <= most
         if self.is_first:
             return [self]
-        lattice = self.data.lattice
         data = self.data.coarser(_split_for(self.data.count, lattice.voxel_columns / 4))
         known, base = (
             None if each is None else on_lattice(each, lattice, data.lattice)
             for each in (self.known, self.base)
         )
-        return [*_Course(data, known, base).ladder(), self]
+        return [*_Course(data, known, base).ladder(_SMALL), self]
 
     def _descent(self, image: np.ndarray) -> Descent:
         lattice = self.data.lattice
@@ -232,12 +236,11 @@ def fit_image(data: JointTerm, known: np.ndarray | None, base: np.ndarray | None
     `known` is the √λ on the lattice that the muons' background already holds. The views' sites are
     refined on the way.
     """
-    courses, blocks = _Course(data, known, base).ladder(), data.blocks
-    plans = [_COARSEST, *[_FINER] * (len(courses) - 1)] if courses[1:] else [_ALONE]
-    plans[-1] = _FINEST if courses[2:] else plans[-1]
+    courses, blocks = _Course(data, known, base).ladder(_LARGE), data.blocks
+    plans = [_COARSEST, *[_FINER] * (len(courses) - 2), _FINEST] if courses[1:] else [_alone(data.count)]
     is_held = blocks % _HELD_OUT == _HELD_OUT - 1
     fit, kept, steps = courses[0].start(), blocks[~is_held], 0
-    judging = courses[-2 if plans[-1] is _FINEST else -1]
+    judging = courses[-2:][0]
     courses[0].settle(fit, kept, _GATHER._replace(most=2))
     done, total = count(), sum(map(len, plans)) + 1
     for number, (course, stages) in enumerate(zip(courses, plans, strict=True)):
