@@ -78,8 +78,8 @@ def test_grazing_muons_do_not_feel_the_step_length():
         load_scene(beam_line(box("Pb", [100] * 3, (50, 0, 0)), width=400)), 0, None
     )
     widths = []
-    for drift in (engine.world.drift, engine.world.drift / 8**0.5):  # which halves the step
-        batch = replace(engine, world=engine.world._replace(drift=drift)).run(range(2_000_000))
+    for drifts in (engine.world.drifts, engine.world.drifts / 8**0.5):  # which halves the step
+        batch = replace(engine, world=engine.world._replace(drifts=drifts)).run(range(2_000_000))
         x, y = batch.positions[:, 0], batch.positions[0, 1]
         widths.append(width((x[3] - x[2])[(x[0] > 0) & (x[0] < 3) & (abs(y) < 45)]))
     assert widths[0] == pytest.approx(widths[1], rel=0.06)

@@ -19,8 +19,8 @@ from muonsight.simulation.arrivals import Arrivals, draw
 from muonsight.simulation.faces import Faces, aim, next_face, note_hit, side_of
 from muonsight.simulation.readout import UNMET, Readout, Rows, forget, read_out
 from muonsight.simulation.sky import draw_electron
-from muonsight.simulation.steps import STRAY, Debt, Scratch, cross, no_debt, settle, step_limit
-from muonsight.simulation.world import AIR_MEDIUM, World
+from muonsight.simulation.steps import Debt, Scratch, cross, no_debt, settle, step_limit
+from muonsight.simulation.world import AIR_MEDIUM, STRAY, World, list_solids
 
 
 @inline
@@ -58,11 +58,11 @@ def _follow(
 ) -> tuple[float, float]:
     """Carry one muon until nothing lies ahead. Gives its energy at its first and its last hit."""
     debt, free, heading = no_debt(), streams.exponential(scratch.stream), ray[1]
-    listed, near_count = ray, packed.shortlist(world.fields.T, ray, STRAY, scratch.near)
+    listed, (near_count, drift) = ray, list_solids(world, ray, scratch.near)
     first = last = 0.0
     while kinetic >= STOPPED:
         if _strays(ray, listed, faces):
-            listed, near_count = ray, packed.shortlist(world.fields.T, ray, STRAY, scratch.near)
+            listed, (near_count, drift) = ray, list_solids(world, ray, scratch.near)
         owner, length = packed.locate(world.solids, world.forms, scratch.near, near_count, ray)
         face, way = next_face(faces, ray, scratch.sides, STRAY)
         length = min(length, way)
@@ -72,7 +72,7 @@ def _follow(
         dense = not world.is_gas[medium]
         if length > GRAZE and (first > 0 or owner != AIR):  # the spectrum allows for open air
             if dense:
-                length = step_limit(world.media, medium, kinetic, electron, length, world.drift)
+                length = step_limit(world.media, medium, kinetic, electron, length, drift)
             kinetic, debt, free = cross(
                 world.media, medium, length, kinetic, electron, debt, free, scratch
             )

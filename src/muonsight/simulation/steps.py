@@ -9,6 +9,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy import float32 as f32
+from muonsight.runtime.fastmath import exp2, log2
 
 from muonsight.physics.kinematics import beta_squared, p_beta
 from muonsight.physics.moments import Matrix, carried, even_moments, plus
@@ -16,7 +18,6 @@ from muonsight.runtime.compiled import inline
 from muonsight.simulation import streams
 from muonsight.simulation.media import Media, energy_loss_rate, real_share, split_for_step
 
-STRAY = 10.0  # mm that a muon may stray from a line before what lies near it is listed again
 _LARGEST_LOSS = 0.25  # share of the kinetic energy, in one step
 _SHORTEST_STEP = 0.05  # mm
 _ELECTRON_STEP = 0.15  # radiation lengths
@@ -72,8 +73,9 @@ def step_limit(
     if electron:
         length = min(length, _ELECTRON_STEP * media.radiation_length[medium])
     gain = split_for_step(media, medium, length)[1] / _stiffness(kinetic, electron) ** 2
-    while gain * length**3 > 3 * drift**2 and length > _SHORTEST_STEP:
-        length /= 2
+    if gain * length**3 > 3 * drift**2:
+        longest = exp2(log2(f32(3 * drift**2 / gain)) * f32(1 / 3))
+        return min(length, max(float(longest), _SHORTEST_STEP))
     return length
 
 

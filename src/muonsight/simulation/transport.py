@@ -14,8 +14,8 @@ from muonsight.simulation.levels import NO_RECORD, Levels, may_trigger, pass_lev
 from muonsight.simulation.primaries import Primaries, draw
 from muonsight.simulation.readout import Readout, Rows, forget, read_out
 from muonsight.simulation.sky import draw_electron
-from muonsight.simulation.steps import STRAY, Debt, Scratch, cross, no_debt, settle, step_limit
-from muonsight.simulation.world import AIR_MEDIUM, World
+from muonsight.simulation.steps import Debt, Scratch, cross, no_debt, settle, step_limit
+from muonsight.simulation.world import AIR_MEDIUM, STRAY, World, list_solids
 
 _FLATTEST_COS = 0.02  # a muon turned flatter than this is lost
 
@@ -46,11 +46,6 @@ def _secant(line: Line) -> float:
 
 
 @inline
-def _list_solids(world: World, line: Line, scratch: Scratch) -> int:
-    return packed.shortlist(world.fields.T, ray_of(line), STRAY, scratch.near)
-
-
-@inline
 def _strays(line: Line, listed: Line, lowest: float) -> bool:
     """Whether the muon leaves the margin around the line for which solids were listed."""
     fallen, to_fall = listed[2] - line[2], line[2] - lowest
@@ -72,14 +67,14 @@ def _follow(
 ) -> float:
     """Carry one muon down, writing its true x and y into `seen`. Gives its energy, or 0 if lost."""
     debt, free, secant = no_debt(), streams.exponential(scratch.stream), _secant(line)
-    listed, near_count = line, _list_solids(world, line, scratch)
+    listed, (near_count, drift) = line, list_solids(world, ray_of(line), scratch.near)
     for level in range(len(levels.heights)):
         height = levels.heights[level]
         while line[2] > height:
             owner, depth = AIR, line[2] - height
             if height < levels.highest and line[2] > levels.lowest:
                 if _strays(line, listed, levels.lowest):
-                    listed, near_count = line, _list_solids(world, line, scratch)
+                    listed, (near_count, drift) = line, list_solids(world, ray_of(line), scratch.near)
                 owner, ahead = packed.locate(
                     world.solids, world.forms, scratch.near, near_count, ray_of(line)
                 )
@@ -90,7 +85,7 @@ def _follow(
             dense = not world.is_gas[medium]
             if dense:
                 limit = step_limit(
-                    world.media, medium, kinetic, electron, depth * secant, world.drift
+                    world.media, medium, kinetic, electron, depth * secant, drift
                 )
                 depth = depth if limit == depth * secant else limit / secant
             kinetic, debt, free = cross(
@@ -101,6 +96,7 @@ def _follow(
             line = (x + slope_x * depth, y + slope_y * depth, z, slope_x, slope_y)
             if dense or (z == height and levels.records[level] != NO_RECORD):
                 line, debt = _pay(line, secant, debt, scratch), no_debt()
+            if dense or electron:  # gas hardly turns a muon, and the next step need not wait
                 secant = _secant(line)
             if kinetic < STOPPED or secant > 1 / _FLATTEST_COS:
                 return 0.0

@@ -7,13 +7,17 @@ import numpy as np
 
 from muonsight.geometry import packed
 from muonsight.physics.materials import material
+from muonsight.runtime.compiled import inline
 from muonsight.runtime.errors import InputError
 from muonsight.scene.model import Scene
 from muonsight.scene.solids import Solid
 from muonsight.simulation.media import Media, tabulate
 
 AIR_MEDIUM = 0
-DRIFT = 0.5  # mm: the most that a muon is expected to move sideways in one step
+STRAY = 10.0  # mm that a muon may stray from a line before what lies near it is listed again
+# The most that a muon is expected to move sideways in one step near a solid: a share of half its
+# least width, within limits in mm.
+_DRIFT_SHARE, _DRIFTS = 0.03, (0.5, 4.0)
 
 
 class World(NamedTuple):
@@ -24,7 +28,7 @@ class World(NamedTuple):
     fields: np.ndarray  # the same, transposed in memory, for a quick pass over all of them
     forms: packed.Forms | None
     solid_media: np.ndarray
-    drift: float
+    drifts: np.ndarray  # near each solid, and last, near none
 
 
 def build_world(scene: Scene, slabs: Sequence[Solid] = ()) -> World:
@@ -47,5 +51,19 @@ def build_world(scene: Scene, slabs: Sequence[Solid] = ()) -> World:
         rows.T.copy(),
         packed.pack_forms(solids),
         np.array([numbers[matter] for matter in matters[2:]], np.int64),
-        DRIFT,
+        np.array([*map(_drift, solids), _DRIFTS[1]]),
     )
+
+
+def _drift(solid: Solid) -> float:
+    """A form may have details of any size."""
+    return float(np.clip(0 if solid.form else _DRIFT_SHARE * solid.half_size.min(), *_DRIFTS))
+
+
+@inline
+def list_solids(world: World, ray: packed.Ray, near: np.ndarray) -> tuple[int, float]:
+    """List those within `STRAY` of a ray. Gives their count, and the drift that they all allow."""
+    count, drift = packed.shortlist(world.fields.T, ray, STRAY, near), world.drifts[-1]
+    for slot in range(count):
+        drift = min(drift, world.drifts[near[slot]])
+    return count, drift
