@@ -142,6 +142,38 @@ def test_fits_agree_though_a_worker_dies(client, hits, method, monkeypatch):
         assert abs(spread[name] - alone[name]).max() < 0.01 * alone[name].max()
 
 
+def test_analyses_agree_though_a_worker_dies(client):
+    scene = SCENE | {"detector": SCENE["detector"] | {"trigger": "top"}}
+    few = muonsight.simulate(scene, muons=60_000)
+    with losing_a_worker(client, "Fitting solids", after=1):
+        (spread,) = muonsight.analyze(few, scene, client=client).objects
+    (alone,) = muonsight.analyze(few, scene).objects
+    assert spread["shape"] == alone["shape"] == "box"
+    # The images that the fits start from differ by rounding.
+    for key in ("radiation_length", "volume", "mass", "center"):
+        assert (abs(np.subtract(spread[key], alone[key])) < alone[f"{key}_error"]).all(), key
+
+
+@pytest.mark.parametrize("job", [muonsight.screen, muonsight.verify])
+def test_verdicts_are_the_same_though_a_worker_dies(client, hits, job):
+    few = hits.head(36_000)
+    with losing_a_worker(client, "Searching", after=1):
+        spread = job(few, SCENE, scan=6000, client=client)
+    assert spread == job(few, SCENE, scan=6000)
+    assert {each.verdict for each in spread} == {"alarm" if job is muonsight.screen else "clear"}
+
+
+def test_a_reference_scan_is_imaged_on_the_workers(client, hits):
+    lighter = SCENE | {"object": [SCENE["object"][0] | {"material": "Al"}]}
+    now = muonsight.simulate(lighter, muons=10_000)
+    (spread,), (alone,) = (
+        muonsight.verify(now, SCENE, reference=hits.head(20_000), client=each)
+        for each in (client, None)
+    )
+    assert (spread.verdict, spread.findings[0].kind) == ("alarm", "less")
+    assert spread.findings[0].center == pytest.approx(alone.findings[0].center, abs=5)
+
+
 def test_plans_are_the_same(client):
     options = {"resolutions": [0.1, 1.0], "muons": 10_000}
     spread = muonsight.plan(SCENE, "block", client=client, **options)
@@ -154,10 +186,11 @@ def test_commands_take_a_scheduler(client, tmp_path, monkeypatch):
     for command in (
         "simulate scene.toml --muons 5000 -o hits.parquet",
         "image hits.parquet --scene scene.toml --method poca -o image.nc",
+        "screen hits.parquet --scene scene.toml",
         "plan scene.toml --object block --muons 10000",
     ):
         before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
-        assert main([*command.split(), "--scheduler", client.scheduler.address]) == 0
+        assert main([*command.split(), "--scheduler", client.scheduler.address]) in (0, 3)
         assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
     assert muonsight.load_image("image.nc").attrs["rows_read"] == 5000
 

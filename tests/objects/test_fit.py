@@ -64,7 +64,7 @@ def test_the_gradient_is_that_of_the_cost_in_every_number(sample):
     ]
     assert smooth.mean() > 0.7
     numbers = np.flatnonzero(smooth)
-    verdict = sample.picked(numbers, MODEL, PENTAGON).verdict(MODEL, free, inform=True)
+    verdict = sample.picked(numbers).verdict(MODEL, free, inform=True)
     rises, noise = (more - less)[:, numbers] / 2, np.diag(verdict.information) ** 0.5 @ steps
     assert (
         abs(verdict.gradient @ steps - rises.sum(axis=1))

@@ -11,6 +11,7 @@ from muonsight.cli.arguments import (
     add_hits,
     add_output,
     add_poses,
+    add_scheduler,
     command,
 )
 from muonsight.cli.watching import add_watch, heading, is_watching, looks, until_interrupted
@@ -26,6 +27,7 @@ def demo(options: Namespace) -> None:
 def analyze(options: Namespace) -> None:
     """Find the objects in the volume, name and weigh them, and write a report."""
     settings = {key: getattr(options, key) for key in ("background", "poses", "hours", "output")}
+    settings["client"] = options.scheduler
     if options.candidates:
         settings["candidates"] = ",".join(options.candidates)
     if is_watching(options):
@@ -84,6 +86,7 @@ def register(commands: Commands) -> None:
     add_poses(parser)
     parser.add_argument("--hours", type=float, help="how long the scan took, for the report")
     add_watch(parser)
+    add_scheduler(parser)
     add_output(parser, "a folder for image.nc, results.json, found.toml and report.html")
 
     parser = command(commands, tracks)

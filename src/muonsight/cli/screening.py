@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import muonsight
-from muonsight.cli.arguments import Commands, add_hits, add_poses, command, count
+from muonsight.cli.arguments import Commands, add_hits, add_poses, add_scheduler, command, count
 from muonsight.cli.watching import add_watch, heading, is_watching, looks, until_interrupted
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def _decide(job: Search, options: Namespace, **settings: Any) -> int:
     from muonsight.workflows.screening import REPORT
 
     keys = ("poses", "false_alarm", "mass", "scan", "output")
-    settings |= {key: getattr(options, key) for key in keys}
+    settings |= {key: getattr(options, key) for key in keys} | {"client": options.scheduler}
     if is_watching(options):
         decisions = _watch(job, options, settings)
     else:
@@ -88,6 +88,7 @@ def _add_shared(parser: ArgumentParser, mass: float | None) -> None:
     parser.add_argument("--scan", type=count, metavar="N", help="judge each N rows apart")
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each scan")
     add_watch(parser)
+    add_scheduler(parser)
     parser.add_argument("-o", "--output", type=Path, help="a folder for the report")
 
 

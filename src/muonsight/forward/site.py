@@ -1,7 +1,6 @@
 """A site: what a real rig adds to the scene that describes it, and what that makes of the `Rig`."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 
@@ -34,14 +33,30 @@ _KINK_ERROR = 0.04  # in ln(1/X0), from the momenta that kinks stand for
 _TRACE = 1e-6  # radiation lengths
 
 
+class _Tables:
+    """What is slow to work out for a scene, and is asked for again and again."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self.mixture = lru_cache(8)(lambda gauge: self._scales.mixture(gauge))
+        self.background = lru_cache(8)(partial(_background, scene))
+
+    def __reduce__(self) -> tuple[type, tuple[Scene]]:
+        return _Tables, (self._scene,)
+
+    @cached_property
+    def _scales(self) -> Scales:
+        scene = self._scene
+        return Scales(scene.source.spectrum(), (_lost(scene, IN), _lost(scene, OUT)))
+
+
 @dataclass(frozen=True)
 class Site:
     """Its numbers start as the scene has them. `site_fit` refines them."""
 
     stated: Scene
     momentum: MomentumKind
-    mixtures: Callable[..., Mixture] = field(repr=False)  # by the gauge
-    backgrounds: Callable[..., np.ndarray] = field(repr=False)  # by the planes and any sheets
+    tables: _Tables = field(repr=False)
     planes: float  # radiation lengths in each, as the deflections show them
     # The same, as the kinks among them show it, or 0 if kinks tell nothing. The two are fitted
     # apart, so that an error in the model of a deflection cannot bias the muons' momenta.
@@ -60,11 +75,9 @@ class Site:
 
     @classmethod
     def of(cls, scene: Scene, momentum: MomentumKind, electrons: float = 0.0) -> "Site":
-        mixtures = _mixtures(scene)
-        backgrounds = lru_cache(8)(partial(_background, scene))
         planes = scene.detector.lengths
         kinking = planes + _TRACE if momentum == "none" and kinks_tell(scene) else 0.0
-        return cls(scene, momentum, mixtures, backgrounds, planes, kinking, electrons=electrons)
+        return cls(scene, momentum, _Tables(scene), planes, kinking, electrons=electrons)
 
     @classmethod
     def of_run(cls, run: Run) -> "Site":
@@ -73,7 +86,7 @@ class Site:
     def with_spectrum(self, factor: float) -> "Site":
         """With all the source's momenta multiplied."""
         scene = with_source(self.stated, momentum_scale=self.stated.source.momentum_scale * factor)
-        return replace(self, stated=scene, mixtures=_mixtures(scene))
+        return replace(self, stated=scene, tables=_Tables(scene))
 
     @cached_property
     def scene(self) -> Scene:
@@ -123,7 +136,9 @@ class Site:
             self.fading,
             1.0,
         )
-        surplus = self.backgrounds(self.planes, *self.sheets) - self.backgrounds(detector.lengths)
+        surplus = self.tables.background(self.planes, *self.sheets) - self.tables.background(
+            detector.lengths
+        )
         return Rig(
             self._mixture(),
             strength_table(),
@@ -135,20 +150,12 @@ class Site:
     def _mixture(self) -> Mixture:
         if self.momentum != "none":
             bins = measured_bins(self.momentum, self.stated.detector)
-            return self.mixtures(bins) if bins else exact_mixture()
+            return self.tables.mixture(bins) if bins else exact_mixture()
         if self.reads_kinks:
             edges = kink_edges(self.stated)
-            return self.mixtures(kink_gauge(self.scene, edges, self.noise, self.glitches))
-        plain = self.mixtures(None)
+            return self.tables.mixture(kink_gauge(self.scene, edges, self.noise, self.glitches))
+        plain = self.tables.mixture(None)
         return plain._replace(rows=np.tile(plain.rows, CLASSES))
-
-
-def _mixtures(scene: Scene) -> Callable[..., Mixture]:
-    @lru_cache(1)
-    def scales() -> Scales:
-        return Scales(scene.source.spectrum(), (_lost(scene, IN), _lost(scene, OUT)))
-
-    return lru_cache(8)(lambda gauge: scales().mixture(gauge))
 
 
 def _edges(plane: Plane, origin: tuple[float, ...]) -> Edges:

@@ -382,7 +382,7 @@ def _find_contacts(
 
 
 def contacts(routes: np.ndarray, solids: Solids, shifts: np.ndarray) -> np.ndarray:
-    """As (solid, block, lane): `MISSES`; or `GRAZES`, if its chord hangs on the shift; or between."""
+    """As (solid, block, lane): `MISSES`, 1, or `GRAZES` if the chord hangs on the shift."""
     alone = solids._replace(starts=np.zeros_like(solids.starts))
     traced, out = (
         trace(routes, alone, shifts)[1],

@@ -46,7 +46,7 @@ class View:
     rig: Rig
 
     def sum_over(self, work: Callable[[np.ndarray], np.ndarray], stride: int = 1) -> np.ndarray:
-        """Add up what `work` makes of each stretch of blocks. With no `stride`, it may bend them."""
+        """Add up what `work` makes of each stretch of blocks. At stride 1, it may bend them."""
         parts = map(np.ascontiguousarray, _stretches(self.blocks[::stride]))
         return reduce(np.add, ordered_map(work, parts))
 
@@ -63,6 +63,10 @@ class View:
     def spread(self, muons: int) -> np.ndarray:
         """A copy of blocks from all over the run, with about so many muons."""
         return self._fetched(np.arange(0, len(self.blocks), 1 + (self.count - 1) // muons))
+
+    def here(self) -> "View":
+        """With the muons on this machine."""
+        return self
 
     def _fetched(self, chosen: np.ndarray) -> np.ndarray:
         return self.blocks[chosen]
@@ -85,6 +89,9 @@ class ClusterView(View):
     def _passing(self, test: Test, numbers: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
         for own in self.remote.in_turns(numbers):
             yield from self.remote.apply(partial(_passing_on_worker, test), own, own).answers
+
+    def here(self) -> View:
+        return View(self.spread(self.count), self.count, self.rig)
 
     def _fetched(self, chosen: np.ndarray) -> np.ndarray:
         replies = self.remote.apply(np.copy, chosen)

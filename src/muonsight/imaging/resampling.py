@@ -62,8 +62,8 @@ def on_lattice(cells: np.ndarray, own: Lattice, wanted: Lattice) -> np.ndarray:
     """Interpolated, between two lattices of one volume. The rim and the inside are kept apart."""
     for axis, rim in enumerate((own.rim_layers, 1, 1)):
         count = own.shape[axis]
-        inside = (each.centres(axis)[rim:-rim] for each in (wanted, own))
-        places = np.interp(*inside, np.arange(rim, count - rim))
+        new, old = (each.centres(axis)[rim:-rim] for each in (wanted, own))
+        places = np.interp(new, old, np.arange(rim, count - rim))
         before, share = np.divmod(np.r_[:rim, places, count - rim : count], 1)
         low, high = (cells.take(before.astype(int) + step, axis, mode="clip") for step in (0, 1))
         cells = low + (high - low) * share.astype(np.float32).reshape(-1, *[1] * (2 - axis))

@@ -56,7 +56,7 @@ def take_inventory(
     scale_error: float,
     scan: Views | None = None,
 ) -> Inventory:
-    """`scale_error` is that of ln(1/X0) from the spectrum.
+    """`scale_error` is that of ln(1/X0) from the spectrum. It takes over the fit's muons.
 
     The `scan` that they are from gives the poses, and the muons that stop.
     """

@@ -11,8 +11,7 @@ _MUONS = 200_000  # of each view
 
 
 def refine_poses(scan: Views) -> None:
-    """Solids are fitted on one machine, so a cluster takes the poses as they were given."""
-    if len(scan.poses) > 1 and not scan.cluster:
+    if len(scan.poses) > 1:
         scene, fitted = scan.scene, fit_map(scan, Settings(), _MUONS)
         error = scale_error(scene, scan.momentum, scene.detector.momentum_edges)
         scan.correct_poses(take_inventory(fitted, scene, COMMON_MATERIALS, error, scan).motions)

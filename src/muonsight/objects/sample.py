@@ -60,8 +60,9 @@ class Backdrop(NamedTuple):
         return cls(scene, known_solids(scene, fixed))
 
     def behind(self, blocks: np.ndarray) -> np.ndarray:
+        """It changes them."""
         if self.scene.known_objects:
-            put_behind(blocks := blocks.copy(), self.scene, self.fixed)
+            put_behind(blocks, self.scene, self.fixed)
         return blocks
 
 

@@ -7,6 +7,7 @@ each of the others with what the larger ones have shown.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from muonsight.objects.findings import Findings, Matter, Measures
 from muonsight.objects.makeup import LIGHTNESSES, Stops
 from muonsight.rig.run import Run
 from muonsight.scene.model import Scene
+from muonsight.scene.solids import Solid
 from muonsight.tracking.tracks import Tracks
 
 _MOST_MUONS = 60_000  # for each object and run: beyond that the model's own error is the larger
@@ -117,21 +119,13 @@ class _Scan:
         return np.log(braking / power)
 
     def sizes(self) -> np.ndarray:
-        return np.array([self._crosses(self.first, body).sum() for body in range(len(self.parts))])
-
-    def _crosses(self, tracks: Tracks, body: int) -> np.ndarray:
-        return burdens_of(tracks, self.solids, self.matter * self.parts[body, :, None])[POWER] > 0
+        crossing = (_crosses(self.first, self.solids, self.matter, own) for own in self.parts)
+        return np.array([each.sum() for each in crossing])
 
     def cells(self, order: np.ndarray) -> dict[int, _Cell]:
-        def sort(tracks: Tracks) -> tuple[Tracks, np.ndarray]:
-            tracks = tracks[self.arrival.heeds(tracks)]
-            owners = np.full(len(tracks), -1)
-            for body in order:
-                owners[self._crosses(tracks, body)] = body
-            tracks, owners = tracks[owners >= 0], owners[owners >= 0]
-            slow = at_risk(self.arrival, tracks, self.solids, self.heaviest)
-            return tracks[slow], owners[slow]
-
+        sort = partial(
+            _sorted, self.arrival, self.solids, self.matter, self.heaviest, self.parts, order
+        )
         kept: dict[int, list[Tracks]] = {}
         for tracks, owners in self.run.map(sort):
             for body in np.unique(owners).tolist():
@@ -143,6 +137,31 @@ class _Scan:
         parts = [~self.unknown, *self.parts]
         known, *bodies = strayed_burdens(tracks, self.solids, self.matter, parts)
         return _Cell(self.arrival, tracks, known, np.array(bodies))
+
+
+def _crosses(
+    tracks: Tracks, solids: Sequence[Solid], matter: np.ndarray, own: np.ndarray
+) -> np.ndarray:
+    return burdens_of(tracks, solids, matter * own[:, None])[POWER] > 0
+
+
+def _sorted(
+    arrival: Arrival,
+    solids: Sequence[Solid],
+    matter: np.ndarray,
+    heaviest: np.ndarray,
+    parts: np.ndarray,
+    order: np.ndarray,
+    tracks: Tracks,
+) -> tuple[Tracks, np.ndarray]:
+    """The muons that an object may stop, and the last in `order` that each is aimed at."""
+    tracks = tracks[arrival.heeds(tracks)]
+    owners = np.full(len(tracks), -1)
+    for body in order:
+        owners[_crosses(tracks, solids, matter, parts[body])] = body
+    tracks, owners = tracks[owners >= 0], owners[owners >= 0]
+    slow = at_risk(arrival, tracks, solids, heaviest)
+    return tracks[slow], owners[slow]
 
 
 def _weigh(

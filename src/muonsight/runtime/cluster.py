@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from operator import call
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from muonsight import __version__
@@ -44,9 +46,9 @@ class Cluster:
         return self.client.submit(work, *arguments, pure=False)
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Like `map`. It sends only a few items ahead, so memory stays bounded."""
-        ahead = 2 * sum(self.workers().values())
-        return in_order((self.submit(work, item) for item in items), ahead, self._result)
+        """Like `map`. It sends `work` once, and only a few items ahead, so memory stays bounded."""
+        ahead, sent = 2 * sum(self.workers().values()), self.submit(partial(_same, work))
+        return in_order((self.submit(call, sent, item) for item in items), ahead, self._result)
 
     def _result(self, future: "Future[Result]") -> Result:
         """Dask itself would wait for ever, and in silence, once the last worker has died."""
@@ -57,6 +59,10 @@ class Cluster:
                 if future.status == "error":  # the task's own
                     return future.result()
                 self.workers()
+
+
+def _same(value: Item) -> Item:
+    return value
 
 
 @contextmanager

@@ -73,7 +73,9 @@ def _compared(
         few = Samples(tuple(_thinned(view, every.count // FOR_FIT) for view in every.views))
         few = _with_rigs(few, rigs_at, point).rerouted(model).shifted(TRIANGLE)
         costs = partial(_costs, few, leeway, sites[0], rigs_at)
-        point = most_probable(costs, point, leeway.prior(sites[0]), edges=True)[0]
+        point = most_probable(costs, point, leeway.prior(sites[0]), edges=True, team=few.main.team)[
+            0
+        ]
         every, few = (_with_rigs(each, rigs_at, point) for each in (every, few))
         every = every.reposed(few, leeway.model(point, sites[0]))
 
@@ -104,7 +106,9 @@ def _scores(view: Sample, site: Site, model: Model) -> Scores:
 
 def _site_for(view: Sample, site: Site, model: Model) -> Site:
     few = _thinned(view, view.count // SITE_MUONS).rerouted(model)
-    return fit_site(site, few.blocks, _sums(few, model), model.lag, RIG + SHEETS).site
+    return fit_site(
+        site, few.blocks, _sums(few, model), model.lag, RIG + SHEETS, team=view.team
+    ).site
 
 
 @dataclass(frozen=True)
@@ -180,7 +184,8 @@ def _thinned(sample: Sample, skipped: int) -> Sample:
 
 def _sums(sample: Sample, model: Model) -> np.ndarray:
     sample, matter = replace(sample, shifts=CENTRAL), sample.solids_of(model)
-    return np.concatenate([sample.sums(model, matter, chunk)[0][:, 0] for chunk in sample.chunks()])
+    parts = sample.team.map(lambda chunk: sample.sums(model, matter, chunk)[0], sample.chunks())
+    return np.concatenate(parts)[:, 0]
 
 
 def _with_rigs(muons: Samples, rigs_at: Sequence[RigAt], point: np.ndarray) -> Samples:

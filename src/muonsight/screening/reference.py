@@ -49,6 +49,11 @@ class Reference:
     fitted: MapFit
     team: Team
 
+    @classmethod
+    def of(cls, fitted: MapFit, team: Team) -> "Reference":
+        views = [replace(each, view=each.view.here()) for each in fitted.views]
+        return cls(replace(fitted, views=views), team)
+
     def density_at(self, points: np.ndarray) -> np.ndarray:
         volume, points = self.fitted.volume, self.fitted.frame.inverse(points)
         cells = (points + np.divide(volume.size, 2)) / volume.voxel - 0.5
@@ -77,7 +82,7 @@ class Reference:
             twin = max(fitted.views, key=lambda old: old.site.stated.up @ each.site.stated.up)
             site = replace(each.site, **{k: getattr(twin.site, k) for k in ("planes", *SHEETS)})
             few = data.some_muons(number, fitted.roots, SITE_MUONS)
-            data.set_site(number, fit_site(site, *few, fitted.fit.lag, RIG).site)
+            data.set_site(number, fit_site(site, *few, fitted.fit.lag, RIG, team=self.team).site)
         showings, site = self._showings(data), data.views[0].site
         rigs_at = [rigs_by_spectrum(each.site, each.view.blocks) for each in data.views]
         some = [each.view.blocks[:: 1 + data.count // FOR_FIT].copy() for each in views]
@@ -89,7 +94,7 @@ class Reference:
             )
 
         prior = harmless([*SHIFTS, *level_widths(site), *SPECTRUM_SHAPE])
-        point = most_probable(costs, prior.centres, prior, edges=True)[0]
+        point = most_probable(costs, prior.centres, prior, edges=True, team=self.team)[0]
         shift, (density, spectrum) = point[:3] * SHIFT, shared_out(site, point[4])
         found = {
             "moves": [

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32 as f32
-from muonsight.runtime.fastmath import exp2, log2
 
 from muonsight.physics.kinematics import beta_squared, p_beta
 from muonsight.physics.moments import Matrix, carried, even_moments, plus
 from muonsight.runtime.compiled import inline
+from muonsight.runtime.fastmath import exp2, log2
 from muonsight.simulation import streams
 from muonsight.simulation.media import Media, energy_loss_rate, real_share, split_for_step
 

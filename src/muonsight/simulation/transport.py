@@ -74,7 +74,10 @@ def _follow(
             owner, depth = AIR, line[2] - height
             if height < levels.highest and line[2] > levels.lowest:
                 if _strays(line, listed, levels.lowest):
-                    listed, (near_count, drift) = line, list_solids(world, ray_of(line), scratch.near)
+                    listed, (near_count, drift) = (
+                        line,
+                        list_solids(world, ray_of(line), scratch.near),
+                    )
                 owner, ahead = packed.locate(
                     world.solids, world.forms, scratch.near, near_count, ray_of(line)
                 )
@@ -84,9 +87,7 @@ def _follow(
                 medium = world.plane_medium
             dense = not world.is_gas[medium]
             if dense:
-                limit = step_limit(
-                    world.media, medium, kinetic, electron, depth * secant, drift
-                )
+                limit = step_limit(world.media, medium, kinetic, electron, depth * secant, drift)
                 depth = depth if limit == depth * secant else limit / secant
             kinetic, debt, free = cross(
                 world.media, medium, depth * secant, kinetic, electron, debt, free, scratch

@@ -13,13 +13,14 @@ from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.dataset import as_dataset
 from muonsight.imaging.exports import least_bytes
 from muonsight.imaging.map.method import fit_map, map_image, map_method
-from muonsight.imaging.result import Settings
-from muonsight.objects.inventory import take_inventory
+from muonsight.imaging.result import Reconstruction, Settings
+from muonsight.objects.inventory import Inventory, take_inventory
 from muonsight.objects.naming import COMMON_MATERIALS
 from muonsight.objects.wording import tables
 from muonsight.physics.candidates import candidate, checked_names
 from muonsight.rig.exposure import check_hours
 from muonsight.rig.views import Views
+from muonsight.runtime.cluster import ClientLike, connected
 from muonsight.runtime.outputs import Outputs, PathLike
 from muonsight.scene.files import SceneLike, load_scene, save_scene
 from muonsight.scene.model import Scene
@@ -61,6 +62,7 @@ def analyze(
     poses: Sequence[PoseLike] | None = None,
     hours: float | None = None,
     output: PathLike | None = None,
+    client: ClientLike = None,
 ) -> Analysis:
     """Image the volume, fit solids to the muons, and measure, name and weigh what they make up.
 
@@ -74,6 +76,7 @@ def analyze(
             about x, y and z, and perhaps mm along them. Results are for the contents unturned.
         hours: The time that the scan took, for the record.
         output: A folder for image.nc, image.png, results.json, found.toml and report.html.
+        client: A Dask client, or a scheduler's address, whose workers then keep the muons.
 
     Returns:
         An `Analysis`. Printing it gives a sentence for each finding.
@@ -86,27 +89,34 @@ def analyze(
     inputs = [*input_files(hits), *(empty_runs or ())]
     outputs = None if output is None else analysis_outputs(output, scene, inputs)
 
-    scan = Views(hits, scene, poses)
-    check_grid_fits(scene, "map")
-    fitted = fit_map(scan, Settings(background=background))
-    found = map_image(scan, fitted)
-    spectrum = scale_error(scan.scene, scan.momentum, scene.detector.momentum_edges)
-    inventory = take_inventory(fitted, scan.scene, names, spectrum, scan)
-    if scan.correct_poses(inventory.motions):
-        found = map_method(scan, Settings())
-    image = as_dataset(found, scan, "map")
+    with connected(client) as cluster:
+        scan = Views(hits, scene, poses, cluster=cluster)
+        check_grid_fits(scene, "map")
+        found, inventory = _look_into(scan, background, names)
+        if scan.correct_poses(inventory.motions):
+            found = map_method(scan, Settings())
+        image, data = as_dataset(found, scan, "map"), data_table(scan, hours)
     request = Request(input_files(hits), scene.path, names, empty_runs, poses or (), hours, output)
     results = {
         "format_version": FORMAT_VERSION,
         "muonsight_version": __version__,
         **tables(inventory, scene.region),
-        "data": data_table(scan, hours),
+        "data": data,
         "settings": request.table(),
     }
     analysis = Analysis(image, results, inventory.scene)
     if outputs:
         _save(analysis, outputs)
     return analysis
+
+
+def _look_into(
+    scan: Views, background: "HitsLike | None", names: Sequence[str]
+) -> tuple[Reconstruction, Inventory]:
+    fitted = fit_map(scan, Settings(background=background))
+    found = map_image(scan, fitted)
+    spectrum = scale_error(scan.scene, scan.momentum, scan.scene.detector.momentum_edges)
+    return found, take_inventory(fitted, scan.scene, names, spectrum, scan)
 
 
 def analysis_outputs(folder: PathLike, scene: Scene, hits: Sequence[Path]) -> Outputs:

@@ -2,26 +2,20 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import partial
 
-import numpy as np
-
 from muonsight import __version__
-from muonsight.forward.placed import PlacedView
-from muonsight.forward.site import Site
-from muonsight.forward.view import blocks_of, misses_volume, near_volume
 from muonsight.hits.reading import HitsLike, input_files
 from muonsight.imaging.map.method import fit_map
 from muonsight.imaging.result import Settings
 from muonsight.objects.reposing import refine_poses
 from muonsight.rig.exposure import exposure_table
-from muonsight.rig.performance import recorded_rate
-from muonsight.rig.scans import check_size, view_scans, views_of
+from muonsight.rig.scans import check_size, views_of
 from muonsight.rig.views import Views
+from muonsight.runtime.cluster import ClientLike, connected
 from muonsight.runtime.errors import InputError
-from muonsight.runtime.feedback import log, report_progress
+from muonsight.runtime.feedback import log
 from muonsight.runtime.outputs import Outputs, PathLike
 from muonsight.runtime.threads import Team, serial_blas
 from muonsight.scene.files import SceneLike, load_scene
@@ -33,12 +27,12 @@ from muonsight.screening.declared_objects import MOST_OBJECTS
 from muonsight.screening.drawing import Drawing
 from muonsight.screening.lump_search import screen_scan
 from muonsight.screening.reference import Reference
-from muonsight.screening.verdicts import INCONCLUSIVE, Decision, check_request, rounded
+from muonsight.screening.verdicts import Decision, check_request
+from muonsight.workflows.deciding import decide
 from muonsight.workflows.record import search_settings
 
 FORMAT_VERSION = 1
 VERDICTS, REPORT = "verdicts.json", "report.html"
-_FEWEST = 50  # muons through the volume, below which no search is made
 
 
 @serial_blas
@@ -51,6 +45,7 @@ def screen(
     scan: int | None = None,
     poses: Sequence[PoseLike] | None = None,
     output: PathLike | None = None,
+    client: ClientLike = None,
 ) -> list[Decision]:
     """Search each scan for a lump of heavy metal, among goods that nobody declared.
 
@@ -65,6 +60,7 @@ def screen(
         scan: Judge each so many consecutive rows apart. By default each file or table is one scan.
         poses: One for each file or table, as for `analyze`. All of them then make one scan.
         output: A folder for verdicts.json and report.html.
+        client: A Dask client, or a scheduler's address, whose workers then share the scans.
 
     Returns:
         A `Decision` for each scan.
@@ -74,9 +70,9 @@ def screen(
     scene = load_scene(scene)
     outputs = _outputs(output, scene, hits)
     scans = views_of(hits, scene, poses, scan)
-    with Team() as team:
+    with Team() as team, connected(client) as cluster:
         search = partial(screen_scan, scene=scene, false_alarm=false_alarm, mass=mass, team=team)
-        decisions = _decide(scans, scan, search, False)
+        decisions = decide(scans, scan, search, cluster, only_near=False)
     if outputs:
         numbers = {"false_alarm": false_alarm, "mass": mass, "scan": scan}
         asked = input_files(hits), scene.path, poses or (), numbers, None, outputs.folder
@@ -95,6 +91,7 @@ def verify(
     scan: int | None = None,
     poses: Sequence[PoseLike] | None = None,
     output: PathLike | None = None,
+    client: ClientLike = None,
 ) -> list[Decision]:
     """Compare each scan with a drawing or an earlier scan, and find more or less matter.
 
@@ -110,6 +107,7 @@ def verify(
         scan: Judge each so many consecutive rows apart. By default each file or table is one scan.
         poses: One for each file or table, as for `analyze`. All of them then make one scan.
         output: A folder for verdicts.json and report.html.
+        client: A Dask client, or a scheduler's address, whose workers then share the scans.
 
     Returns:
         A `Decision` for each scan.
@@ -125,16 +123,18 @@ def verify(
         scene = declared.model_copy(update={"objects": tuple(slabs)})
     scans = views_of(hits, scene, poses, scan)
     declared = turning(declared, scans[0].poses)
-    with Team() as team:
+    with Team() as team, connected(client) as cluster:
         standard: Standard = Drawing(declared, any(scans[0].poses), team)
         if reference is not None:
             refine_poses(scans[0])
             log.info("Imaging the reference scan.")
-            standard = Reference(fit_map(Views(reference, scene), Settings()), team)
+            standard = Reference.of(
+                fit_map(Views(reference, scene, cluster=cluster), Settings()), team
+            )
         search = partial(
             verify_scan, standard=standard, declared=declared, false_alarm=false_alarm, mass=mass
         )
-        decisions = _decide(scans, scan, search, True)
+        decisions = decide(scans, scan, search, cluster, only_near=True)
     if outputs:
         numbers = {"false_alarm": false_alarm, "mass": mass, "scan": scan}
         earlier = None if reference is None else input_files(reference)
@@ -165,34 +165,6 @@ def _with_copies(scene: Scene) -> Scene:
         if counts[place] > 1 and (total := total + counts[place] - 1) <= MOST_OBJECTS:
             objects[place] = scene.objects[place].copies()
     return scene.model_copy(update={"objects": tuple(solid for own in objects for solid in own)})
-
-
-def _decide(
-    files: list[Views],
-    size: int | None,
-    search: Callable[[Sequence[PlacedView]], Decision],
-    only_near: bool,
-) -> list[Decision]:
-    """`only_near` leaves out the muons that miss the volume."""
-    decisions = []
-    for views in files:
-        sites, rate = [Site.of_run(run) for run in views.runs], recorded_rate(views.scene)
-        for first_row, every in view_scans(views, size):
-            placed, count = [], 0
-            for run, site, tracks in zip(views.runs, sites, every, strict=True):
-                near = np.flatnonzero(near_volume(tracks, run.scene))
-                count += len(near)
-                if len(near) >= _FEWEST:
-                    blocks = blocks_of(run.scene, tracks[near] if only_near else tracks)
-                    placed.append(PlacedView.of_blocks(run, site, blocks))
-            if size is None and not count:
-                raise misses_volume(views.main)
-            blind = Decision(INCONCLUSIVE, 1.0, None, [], 1.0, 100.0, count)
-            found = search(placed) if placed else blind
-            hours = rounded(sum(map(len, every)) / rate) if rate else None
-            decisions.append(replace(found, source=views.label, first_row=first_row, hours=hours))
-            report_progress("Searching", len(decisions), None)
-    return decisions
 
 
 def _outputs(folder: PathLike | None, scene: Scene, *hits: "HitsLike | None") -> Outputs | None:

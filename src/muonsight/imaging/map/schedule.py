@@ -45,8 +45,8 @@ _GATHER, _SHAPE, _SHARPEN, _POLISH = (
     _Stage(0.08, 0.3),
     _Stage(0.025, 0.3),
 )
-# Wide matter gathers by about a cell a step, so a large lattice begins as a coarser one. These are the
-# stages of the first of several, of those after it, and of the last.
+# Wide matter gathers by about a cell a step, so a large lattice begins as a coarser one. These are
+# the stages of the first of several, of those after it, and of the last.
 _COARSEST = [_GATHER._replace(fewest=10, most=16)]
 _FINER = [
     _GATHER._replace(fewest=6, most=6),
@@ -237,7 +237,11 @@ def fit_image(data: JointTerm, known: np.ndarray | None, base: np.ndarray | None
     refined on the way.
     """
     courses, blocks = _Course(data, known, base).ladder(_LARGE), data.blocks
-    plans = [_COARSEST, *[_FINER] * (len(courses) - 2), _FINEST] if courses[1:] else [_alone(data.count)]
+    plans = (
+        [_COARSEST, *[_FINER] * (len(courses) - 2), _FINEST]
+        if courses[1:]
+        else [_alone(data.count)]
+    )
     is_held = blocks % _HELD_OUT == _HELD_OUT - 1
     fit, kept, steps = courses[0].start(), blocks[~is_held], 0
     judging = courses[-2:][0]
