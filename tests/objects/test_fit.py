@@ -13,6 +13,7 @@ from muonsight.geometry.poses import axes_of
 from muonsight.objects.coordinates import Coordinates
 from muonsight.objects.parts import Model, Part
 from muonsight.objects.sample import Sample
+from muonsight.objects.samples import Samples
 from muonsight.rig.run import Run
 from muonsight.runtime.threads import Team
 
@@ -64,7 +65,7 @@ def test_the_gradient_is_that_of_the_cost_in_every_number(sample):
     ]
     assert smooth.mean() > 0.7
     numbers = np.flatnonzero(smooth)
-    verdict = sample.picked(numbers).verdict(MODEL, free, inform=True)
+    verdict = Samples((sample.picked(numbers),)).verdict(MODEL, free, inform=True)
     rises, noise = (more - less)[:, numbers] / 2, np.diag(verdict.information) ** 0.5 @ steps
     assert (
         abs(verdict.gradient @ steps - rises.sum(axis=1))
@@ -83,6 +84,8 @@ def test_threads_change_no_digit(sample):
     free, verdicts = Coordinates.of(MODEL, MODEL.parts, doubt=0.05), []
     for size in (1, 3):
         with Team(size) as team:
-            verdicts.append(replace(sample, team=team).verdict(MODEL, free, inform=True))
+            verdicts.append(
+                Samples((replace(sample, team=team),)).verdict(MODEL, free, inform=True)
+            )
     for one, other in zip(*verdicts, strict=True):
         np.testing.assert_array_equal(one, other)

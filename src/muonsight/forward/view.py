@@ -33,7 +33,7 @@ from muonsight.tracking.tracks import IN, OUT, Tracks
 # describes that well. So a variance this large, in rad² and mm², is added to data and model alike.
 _BLUR = (0.2e-3**2, 0.0, 0.05**2)
 _SHORTEST, _LONGEST, _MOST_RESERVED = 64, 512, 2**17  # blocks: in a stretch, and in all
-_FEW_THREADS = 8
+_FEW_THREADS, _SIFTED = 8, 4096  # the last is the blocks from which a thread picks at once
 
 # From blocks, the places of some among them, and their numbers in the view, to a flag a lane.
 Test = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
@@ -58,7 +58,8 @@ class View:
         return gathered(blocks, lanes[np.argsort(found, kind="stable")])
 
     def _passing(self, test: Test, numbers: np.ndarray) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        return ordered_map(lambda own: _passing(test, self.blocks, own, own), _stretches(numbers))
+        parts = np.array_split(numbers, max(len(numbers) // _SIFTED, 2))
+        return ordered_map(lambda own: _passing(test, self.blocks, own, own), parts)
 
     def spread(self, muons: int) -> np.ndarray:
         """A copy of blocks from all over the run, with about so many muons."""

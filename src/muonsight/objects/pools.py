@@ -26,6 +26,7 @@ from muonsight.tracking.curves import LANES
 
 _CENSUS, _FEW = 250_000, 4000  # muons that stand for all: in counts, and in averages
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples are spread most evenly between whole numbers
+_LANE_LOTS = (np.arange(LANES) * _GOLDEN % 1 * 2**16).astype(np.uint16)
 
 
 class Want(NamedTuple):
@@ -110,13 +111,15 @@ def _drawn(
     drawn = np.zeros((len(chosen), LANES), bool)
     for row, margin, share in draws:
         own = np.flatnonzero(numbers % tiers < share * tiers)
-        aimed = np.ones((len(own), LANES), bool)
+        # Each muon's own part of its lot is its block's offset and its lane's, round a circle.
+        offsets = (numbers[own] * (LANES * _GOLDEN) % 1 * 2**16).astype(np.uint16)
+        limits = (
+            ((share * tiers - numbers[own] % tiers) * 2**16).clip(0, 2**16 - 1).astype(np.uint16)
+        )
+        lucky = offsets[:, None] + _LANE_LOTS <= limits[:, None]
         if row is not None:
-            aimed = solids.aimed_near(blocks, chosen[own], row, margin)
-        slots, lanes = np.divmod(np.flatnonzero(aimed), LANES)
-        slots = own[slots]
-        lots = numbers[slots] % tiers + (numbers[slots] * LANES + lanes) * _GOLDEN % 1
-        drawn[slots, lanes] |= lots < share * tiers
+            lucky &= solids.aimed_near(blocks, chosen[own], row, margin)
+        drawn[own] |= lucky
     return drawn
 
 

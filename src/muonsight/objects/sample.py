@@ -1,6 +1,6 @@
 """Muons with their routes, and what they say of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from muonsight.runtime.threads import Team
 from muonsight.scene.model import Scene
 from muonsight.tracking.curves import LANES, gathered
 
-_CHUNK = 96  # blocks times shifts, which stay in the cache together
+_CHUNK = 16, 160  # blocks times shifts: enough to be worth a thread, and few enough for the cache
 _GROWTHS = (1.0, 1.12, 1.3)  # of the parts in focus, by which the muons are ordered
 # The fields of a `JUDGEMENT` that are slopes: in the lag, the noise and the sums.
 _SLOPES = slice(1, 3 + len(SUM_FIELDS))
@@ -135,8 +135,10 @@ class Sample:
         return _haze_sums(model.haze, self.gap, *map(tuple, self.rooms))
 
     def chunks(self) -> list[slice]:
-        size = _CHUNK // len(self.shifts.weights)
-        return [slice(first, first + size) for first in range(0, len(self.blocks), size)]
+        """Equal ones, in pairs if there is enough for two. Threads do not change them."""
+        blocks, work = len(self.blocks), len(self.blocks) * len(self.shifts.weights)
+        count = 2 * -(-work // (2 * _CHUNK[1])) if work >= 2 * _CHUNK[0] else 1
+        return [slice(blocks * k // count, blocks * (k + 1) // count) for k in range(count)]
 
     def sums(
         self, model: Model, matter: solids.Solids, chunk: slice, only: Sequence[int] = ()
@@ -172,8 +174,13 @@ class Sample:
             self._resting[key] = self.judged(rest, self.solids_of(rest), chunk).costs
         return self._resting[key]
 
-    def verdict(self, model: Model, free: Coordinates, inform: bool = False) -> Verdict:
-        """Where only some parts are free, blocks that miss them are not judged again."""
+    def verdicts(
+        self, model: Model, free: Coordinates, inform: bool
+    ) -> list[Callable[[], Verdict]]:
+        """A job for each chunk.
+
+        Where only some parts are free, blocks that miss them are not judged again.
+        """
         matter, (layers, chain) = self.solids_of(model), free.chain(model, self.pose)
         is_whole, rest = free.whole.any(), free.rest(model)
         only = [] if is_whole else layers.tolist()
@@ -201,7 +208,7 @@ class Sample:
             scores = scores.astype(float, order="C").reshape(len(free), -1)
             return Verdict(costs, scores.sum(axis=1), scores @ scores.T)
 
-        return Verdict.joined(self.team.map(work, self.chunks()))
+        return [partial(work, chunk) for chunk in self.chunks()]
 
     def rerouted(self, model: Model) -> "Sample":
         """With the paths that are likeliest if the model is right."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import call
 
 import numpy as np
 
@@ -42,7 +43,8 @@ class Samples:
         return np.concatenate([view.costs(model) for view in self.views])
 
     def verdict(self, model: Model, free: Coordinates, inform: bool = False) -> Verdict:
-        return Verdict.joined([view.verdict(model, free, inform) for view in self.views])
+        jobs = [job for view in self.views for job in view.verdicts(model, free, inform)]
+        return Verdict.joined(self.main.team.map(call, jobs))
 
     def rerouted(self, model: Model) -> "Samples":
         return Samples(tuple(view.rerouted(model) for view in self.views))
