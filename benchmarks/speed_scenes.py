@@ -63,3 +63,8 @@ def cargo() -> Tables:
             _box("W", [90, 330, -495], [120, 120, 120]),
         ],
     }
+
+
+def portal() -> Tables:
+    """The same container, between planes that are as close and as wide as a portal's can be."""
+    return cargo() | {"detector": _rig([1650, 1500, 1350], [8000, 4500])}

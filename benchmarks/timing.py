@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from pathlib import Path
+from tempfile import TemporaryFile
 
 PYTHON_CALLS = """
 import json, time
@@ -29,24 +29,29 @@ class Cost:
     printed: str = ""
 
 
-def measure(*command: object, threads: int = 1) -> Cost:
-    limits = {"NUMBA_NUM_THREADS": str(threads), "POLARS_MAX_THREADS": str(threads)}
-    environment, start = os.environ | limits | {"OPENBLAS_NUM_THREADS": "1"}, time.perf_counter()
-    with Path("out.txt").open("w") as out, Path("errors.txt").open("w") as errors:
+def measure(*command: object, threads: int = 1, **settings: str) -> Cost:
+    """`settings` are for its environment."""
+    pools = dict.fromkeys(
+        ("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(threads)
+    )
+    environment = os.environ | pools | {"OPENBLAS_NUM_THREADS": "1"} | settings
+    start = time.perf_counter()
+    with TemporaryFile("w+") as out, TemporaryFile("w+") as errors:
         process = subprocess.Popen([*map(str, command)], stdout=out, stderr=errors, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 3, 4):  # the last two are verdicts
-        sys.exit(f"{command} failed:\n{Path('errors.txt').read_text()}")
-    cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
-    return Cost(cpu, wall, usage.ru_maxrss / 1024, Path("out.txt").read_text())
+        cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - start
+        out.seek(0), errors.seek(0)
+        if os.waitstatus_to_exitcode(status) not in (0, 3, 4):  # the last two are verdicts
+            sys.exit(f"{command} failed:\n{errors.read()}")
+        return Cost(cpu, wall, usage.ru_maxrss / 1024, out.read())
 
 
-def python(*arguments: object, threads: int = 1) -> Cost:
-    return measure(sys.executable, *arguments, threads=threads)
+def python(*arguments: object, threads: int = 1, **settings: str) -> Cost:
+    return measure(sys.executable, *arguments, threads=threads, **settings)
 
 
-def command(*arguments: object, threads: int = 1) -> Cost:
-    return python("-m", "muonsight", *arguments, threads=threads)
+def command(*arguments: object, threads: int = 1, **settings: str) -> Cost:
+    return python("-m", "muonsight", *arguments, threads=threads, **settings)
 
 
 def in_python(warm_up: str, *calls: str, threads: int = 1) -> list[Cost]:

@@ -31,7 +31,7 @@ _SIDES = 4 * 1.07 ** np.arange(90)  # mm
 _MUONS_A_WINDOW = 100  # over which the coverage of a place is judged
 _COVERED = 0.1  # a place counts if it gets this share of the muons that the best one does
 _PLENTY = 700_000  # muons
-_SURE = 1.645  # standard deviations: 19 times in 20
+SURE = 1.645  # standard deviations: 19 times in 20
 _MUONS_FOR_GAINS, _LOSS = 128, f32(100)  # MeV, in a typical lump
 
 
@@ -82,7 +82,7 @@ def _sides_for(sample: Sample, flux: np.ndarray, thickness: float) -> np.ndarray
     gains = np.log(with_lump / shares(np.array([thickness]))).clip(-MOST_FROM_ONE, MOST_FROM_ONE)
     mean, square = (with_lump * gains).sum(axis=1), (with_lump * gains**2).sum(axis=1)
     # The n muons that make n × mean − sure × √(n × square) equal to the price.
-    root = _SURE * np.sqrt(square) + np.sqrt(_SURE**2 * square + 4 * mean * price([_CUBE]))
+    root = SURE * np.sqrt(square) + np.sqrt(SURE**2 * square + 4 * mean * price([_CUBE]))
     needed = np.minimum.accumulate((root / (2 * mean.clip(1e-12))) ** 2 / _SIDES**2)
     return np.r_[_SIDES, np.inf][np.searchsorted(-needed, -flux)]
 

@@ -6,13 +6,16 @@ from operator import call
 
 import numpy as np
 
-from muonsight.forward.placed import PlacedView, corrections
+from muonsight.forward.placed import CLEAR_GAIN, POSE_ERRORS, PlacedView
+from muonsight.forward.scoring import Prior, most_probable
 from muonsight.forward.shifts import Shifts
-from muonsight.geometry.poses import Motion
+from muonsight.geometry.poses import Motion, small_motion
 from muonsight.objects.coordinates import Coordinates
 from muonsight.objects.parts import Model
 from muonsight.objects.sample import Backdrop, Sample, Verdict
 from muonsight.runtime.threads import Team
+
+_POSE_UNITS = 4 * POSE_ERRORS
 
 
 @dataclass(frozen=True)
@@ -50,17 +53,26 @@ class Samples:
         return Samples(tuple(view.rerouted(model) for view in self.views))
 
     def reposed(self, few: "Samples", model: Model) -> "Samples":
-        """With each pose corrected, if a `few` of the muons clearly ask for that."""
+        """With each pose but the first corrected, if a `few` of the muons clearly ask for that."""
+        views = self.views
+        for pose in {view.pose for view in views} - {0}:
+            own = Samples(tuple(view for view in few.views if view.pose == pose))
+            if correction := own._correction(model):
+                views = tuple(
+                    _moved(view, correction) if view.pose == pose else view for view in views
+                )
+        return Samples(views)
 
-        def costs(view: Sample, motion: Motion) -> np.ndarray:
-            return replace(view, motion=motion).costs(model)
+    def _correction(self, model: Model) -> Motion:
+        def costs(point: np.ndarray) -> np.ndarray:
+            motion = small_motion(point * _POSE_UNITS)
+            return Samples(tuple(_moved(view, motion) for view in self.views)).costs(model)
 
-        found = corrections(few.views, costs)
-        return Samples(
-            tuple(
-                replace(view, motion=view.motion.then(found[view.pose]))
-                if view.pose in found
-                else view
-                for view in self.views
-            )
-        )
+        prior = Prior(np.zeros(6), POSE_ERRORS / _POSE_UNITS, -np.ones(6), np.ones(6))
+        point = most_probable(costs, prior.centres, prior, edges=True)[0]
+        is_clear = (costs(prior.centres) - costs(point)).sum() > CLEAR_GAIN
+        return small_motion(point * _POSE_UNITS) if is_clear else Motion()
+
+
+def _moved(view: Sample, motion: Motion) -> Sample:
+    return replace(view, motion=view.motion.then(motion))

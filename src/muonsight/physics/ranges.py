@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muonsight.physics.energy_loss import stopping_power
+from muonsight.physics.energy_loss import FAST_MUON, STOPPED, stopping_power
 from muonsight.physics.kinematics import p_beta
 from muonsight.physics.materials import Material, material
 from muonsight.physics.typical_matter import LADDER, power_and_loss
@@ -24,6 +24,14 @@ def _running_integral(values: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def _ranges(matter: Material) -> np.ndarray:
     return _running_integral(1 / stopping_power(matter, _ENERGIES), _ENERGIES)
+
+
+@cache
+def range_table() -> tuple[np.ndarray, np.ndarray]:
+    """Kinetic energies, and the MeV that a fast muon would lose on their way to a stop."""
+    iron, energies = material("Fe"), np.r_[STOPPED, _ENERGIES[_ENERGIES > STOPPED]]
+    lengths = np.interp(energies, _ENERGIES, _ranges(iron))
+    return energies, (lengths - lengths[0]) * stopping_power(iron, np.array(FAST_MUON))
 
 
 @cache

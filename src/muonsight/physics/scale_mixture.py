@@ -17,6 +17,7 @@ from muonsight.physics.energy_loss import FAST_MUON, STOPPED, stopping_power
 from muonsight.physics.gauges import Bins, Flight, Gauge
 from muonsight.physics.kinematics import kinetic_energy, momentum_of, p_beta, p_beta_slope
 from muonsight.physics.materials import material
+from muonsight.physics.ranges import range_table
 from muonsight.physics.scattering import tail_mixture
 from muonsight.physics.slowing import sinking
 from muonsight.physics.spectra import Spectrum, cry
@@ -83,7 +84,7 @@ class Scales:
         rates += 1e-6 * rates.sum(axis=0)  # for directions that the source never takes
         self.rates = np.c_[rates, np.outer(rates.sum(axis=1), np.full(len(_FAINT), 1e-9))]
 
-        top, (energies, ranges) = np.r_[spectrum.momenta, _FAINT], _range_table()
+        top, (energies, ranges) = np.r_[spectrum.momenta, _FAINT], range_table()
         reach = np.interp(kinetic_energy(top), energies, ranges) - lost[0]
         behind = reach - LOSSES[:, None]
         entering, leaving, bottom = (
@@ -158,14 +159,6 @@ def single_gaussian(mixture: Mixture, largest_chi2: float) -> Mixture:
     return mixture._replace(
         octaves=np.repeat(np.log2(nominal), NODES, axis=-1), deeper=np.zeros(NODES, f32)
     )
-
-
-@cache
-def _range_table() -> tuple[np.ndarray, np.ndarray]:
-    """Kinetic energies, and their ranges as the MeV that a fast muon would lose on the way."""
-    energies, iron = np.geomspace(STOPPED, 1e8, 1000), material("Fe")
-    slowness = stopping_power(iron, np.array(FAST_MUON)) / stopping_power(iron, energies)
-    return energies, np.r_[0, np.cumsum(np.diff(energies) * slowness[1:])]
 
 
 @cache

@@ -16,6 +16,7 @@ from scipy.special import logsumexp
 from muonsight.forward import solids
 from muonsight.forward.sums import even_sums
 from muonsight.geometry.poses import axes_of
+from muonsight.geometry.spans import between
 from muonsight.objects.parts import Part
 from muonsight.physics.constants import MM_PER_M
 from muonsight.physics.materials import Material, material
@@ -81,14 +82,6 @@ def _log_prior(box: np.ndarray, kind: Kind, reach: np.ndarray) -> float:
 
 
 @inline
-def _between(start: f32, slope: f32, half: f32) -> tuple[f32, f32]:
-    """The depths between which a line is within ±half."""
-    per_slope = f32(1) / (slope + f32(1e-9))
-    middle, reach = -start * per_slope, abs(half * per_slope)
-    return middle - reach, middle + reach
-
-
-@inline
 def _log_likelihood(box: np.ndarray, place: _Place, work: np.ndarray) -> float:
     x, y, z = f32(box[X]), f32(box[Y]), f32(box[Z])
     cos, sin = f32(math.cos(box[TURN])), f32(math.sin(box[TURN]))
@@ -101,8 +94,8 @@ def _log_likelihood(box: np.ndarray, place: _Place, work: np.ndarray) -> float:
     columns, levels, top_column = work[0], work[1], f32(_COLUMNS - 1.001)
     for i in range(len(xs)):
         dx, dy = xs[i] - slopes_x[i] * z - x, ys[i] - slopes_y[i] * z - y
-        u = _between(cos * dx + sin * dy, cos * slopes_x[i] + sin * slopes_y[i], half_u)
-        v = _between(cos * dy - sin * dx, cos * slopes_y[i] - sin * slopes_x[i], half_v)
+        u = between(cos * dx + sin * dy, cos * slopes_x[i] + sin * slopes_y[i], half_u)
+        v = between(cos * dy - sin * dx, cos * slopes_y[i] - sin * slopes_x[i], half_v)
         enter, leave = max(max(u[0], v[0]), -half_z), min(min(u[1], v[1]), half_z)
         columns[i] = min(log2(f32(1) + max(leave - enter, f32(0)) * density), top_column)
         middle = (z - (enter + leave) * f32(0.5)) / place.spacing + f32(_LEVELS // 2)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter
 
+from muonsight.objects.lumps import SURE
 from muonsight.objects.residuals import window_sums
 from muonsight.physics.constants import MM3_PER_CM3
 from muonsight.physics.materials import material
@@ -106,7 +107,7 @@ def limit_kg(muons: Muons, volume: Volume, mass: float, doubt: Doubt) -> float |
 
 def exposure_needed(doubt: Doubt) -> float:
     """The factor on the exposure at which such a lump is ruled out 19 times in 20, if absent."""
-    needed = (1.645 + math.sqrt(1.645**2 - 2 * RULED_OUT)) ** 2 / 2  # nats
+    needed = (SURE + math.sqrt(SURE**2 - 2 * RULED_OUT)) ** 2 / 2  # nats
     return needed / max(doubt.expected, 1e-3)
 
 
