@@ -158,7 +158,7 @@ def test_a_turned_rig_plans_like_the_same_rig_given_as_level():
 
 @pytest.fixture(scope="module")
 def all_round_hits():
-    return muonsight.simulate(all_round([LEAD]), hours=0.5).drop("p")
+    return muonsight.simulate(all_round([LEAD]), hours=1).drop("p")
 
 
 @pytest.mark.parametrize("method", ["poca", "mutea", "asr", "bca", "mlsd"])
@@ -195,7 +195,7 @@ POSES = ["0,0,0", "90,0,0", "0,60,0,10,0,-5"]
 def posed_hits():
     scene = LEVEL | {"object": [LEAD]}
     return [
-        muonsight.simulate(scene, hours=0.5, pose=p, seed=k).drop("p") for k, p in enumerate(POSES)
+        muonsight.simulate(scene, hours=1, pose=p, seed=k).drop("p") for k, p in enumerate(POSES)
     ]
 
 

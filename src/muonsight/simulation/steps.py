@@ -99,7 +99,8 @@ def cross(
         loss += kinetic * (1 - _unradiated(length / media.radiation_length[medium], stream))
     slowed = max(kinetic - loss, 1.0)
     cut, soft_variance, candidates = split_for_step(media, medium, length)
-    per_kick2 = 1 / (_stiffness(kinetic, electron) * _stiffness(slowed, electron))
+    before, after = _stiffness(kinetic, electron), _stiffness(slowed, electron)
+    per_kick2 = 1 / (before * after)
     variance_rate = soft_variance * per_kick2
 
     angle_u, angle_v = debt.angle_u, debt.angle_v
@@ -117,7 +118,9 @@ def cross(
             angle_v, offset_v = angle_v + scale * v, offset_v + scale * v * lever
         free += streams.exponential(stream)
 
-    matrix = plus(carried(debt.matrix, length), 1.0, even_moments(variance_rate, length, 0.0))
+    # It scatters more as it slows, which moves the centre on by L/6 × ln(before / after).
+    on = length / 6 * min((before * before - after * after) * per_kick2 / 2, 1.0)
+    matrix = plus(carried(debt.matrix, length), 1.0, even_moments(variance_rate, length - on, -on))
     owed = Debt(matrix, angle_u, angle_v, offset_u, offset_v)
     return slowed, owed, free
 
