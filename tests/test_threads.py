@@ -55,3 +55,22 @@ def test_a_sources_error_comes_after_the_results_before_it(thread_count):
     assert list(islice(results, 2)) == ["2", "3"]
     with pytest.raises(ZeroDivisionError):
         next(results)
+
+
+def test_a_team_maps_in_order_though_its_work_maps_too():
+    with Team(3) as team:
+        table = team.map(lambda a: team.map(lambda b: a * b, range(5)), range(7))
+    np.testing.assert_array_equal(table, np.outer(range(7), range(5)))
+
+
+def test_a_team_begins_nothing_after_an_error():
+    begun = []
+
+    def work(number):
+        begun.append(number)
+        time.sleep(0.002)
+        return 1 / number
+
+    with Team(2) as team, pytest.raises(ZeroDivisionError):
+        team.map(work, range(1000))
+    assert len(begun) < 500

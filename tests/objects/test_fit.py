@@ -7,9 +7,11 @@ import pytest
 from scenes import box, rig, view_of
 
 from muonsight import simulate
+from muonsight.forward.placed import PlacedView
 from muonsight.forward.routes import curve_routes
-from muonsight.forward.shifts import PENTAGON
+from muonsight.forward.shifts import CENTRAL, PENTAGON
 from muonsight.geometry.poses import axes_of
+from muonsight.objects import pools
 from muonsight.objects.coordinates import Coordinates
 from muonsight.objects.parts import Model, Part
 from muonsight.objects.sample import Sample
@@ -89,3 +91,53 @@ def test_threads_change_no_digit(sample):
             )
     for one, other in zip(*verdicts, strict=True):
         np.testing.assert_array_equal(one, other)
+
+
+def test_passing_over_the_muons_that_miss_the_free_parts_changes_nothing(sample):
+    sphere = MODEL.parts[2]
+    groups = Samples(tuple(sample.grouped(MODEL, PENTAGON, [sphere])))
+    free = Coordinates.of(MODEL, [sphere], doubt=0.05)
+    calm = groups.views[0]
+    traced = calm.sums(MODEL, calm.solids_of(MODEL), slice(None), only=[3])[1]
+    assert 0 < len(traced.chosen) < len(calm.blocks) / 2
+    for step in np.random.default_rng(0).normal(size=(3, len(free))) * free.strides(MODEL):
+        moved = free.moved(MODEL, step)
+        verdict = groups.verdict(moved, free)
+        np.testing.assert_allclose(verdict.costs, groups.costs(moved), atol=1e-4)
+        whole = groups.verdict(moved, Coordinates.of(moved, moved.parts[2:], 0.05, whole=True))
+        assert verdict.gradient == pytest.approx(whole.gradient[: len(free)], rel=1e-3, abs=1e-3)
+
+
+def test_only_grazing_muons_need_shifts(sample):
+    calm, grazing = sample.grouped(MODEL, PENTAGON)
+    assert calm.count + grazing.count == sample.count
+    assert calm.count > grazing.count
+
+    def change(group):
+        shifted, central = (
+            replace(group, shifts=each).costs(MODEL) for each in (PENTAGON, CENTRAL)
+        )
+        return abs(shifted - central)[: group.count].mean()
+
+    assert change(calm) < min(0.003, change(grazing) / 20)
+
+
+def test_picks_have_the_size_asked_for_and_come_from_all_over_the_run(monkeypatch):
+    monkeypatch.setattr(pools, "_CENSUS", 10_000)
+    scene = rig()
+    placed = PlacedView.of(Run(simulate(scene, muons=100_000), scene))
+    muons = pools.Pools((pools.Pool.of(placed, False, Team(1)),))
+    every, cube = placed.view.blocks, part("box", (40, 0, 0), (60, 60, 1), 50)
+    aimed = (abs(every["x"] - 40) < 60) & (abs(every["y"]) < 60)
+    assert muons.passing(cube) == pytest.approx(aimed.sum(), rel=0.12)
+
+    def picked(count):
+        found = muons.picked([pools.Want(count, cube)], Model(()), CENTRAL).main
+        return found.blocks["seen_0"].ravel()[: found.count]
+
+    few, more = picked(500), picked(2500)
+    assert (len(few), len(more)) == pytest.approx((500, 2500), rel=0.15)
+    assert np.isin(few, more).all()
+    assert np.isin(every["seen_0"][aimed], picked(1e9)).all()
+    blocks = np.nonzero(np.isin(every["seen_0"], more) & aimed)[0]
+    assert np.histogram(blocks, 4, (0, len(every)))[0] == pytest.approx(len(more) / 4, rel=0.25)
