@@ -57,14 +57,13 @@ def test_the_gradient_is_that_of_the_cost_in_every_number(sample):
     before = sample.blocks.tobytes(), sample.routes.tobytes()
     steps = np.diag(0.01 * free.strides(MODEL))
     here = sample.costs(MODEL)
-    less, more = (
+    less, more, near = (
         np.array([sample.costs(free.moved(MODEL, side * step)) for step in steps])
-        for side in (-1, 1)
+        for side in (-1, 1, 0.25)
     )
     # A muon that crosses an edge within a step has no one slope.
-    smooth = (abs(less + more - 2 * here) < 0.1 * abs(more - less) + 3e-4).all(axis=0)[
-        : sample.count
-    ]
+    bends = np.maximum(abs(less + more - 2 * here), abs(8 * (near - here) - (more - less)) / 2)
+    smooth = (bends < 0.1 * abs(more - less) + 3e-4).all(axis=0)[: sample.count]
     assert smooth.mean() > 0.7
     numbers = np.flatnonzero(smooth)
     verdict = Samples((sample.picked(numbers),)).verdict(MODEL, free, inform=True)
