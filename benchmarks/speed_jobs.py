@@ -20,8 +20,12 @@ JOBS = {
     "screen": (f"screen {_SCAN}", f"screen({_ARGUMENTS})"),
     "verify": (f"verify {_SCAN}", f"verify({_ARGUMENTS})"),
     "paths": (
-        f"paths {_SCAN} --z 0 -o x.parquet",
-        f"paths({_ARGUMENTS}, 0, output='x.parquet')",
+        f"paths {_SCAN} --z 0 -o paths.parquet",
+        f"paths({_ARGUMENTS}, 0, output='paths.parquet')",
+    ),
+    "tracks": (
+        f"tracks {_SCAN} -o tracks.parquet",
+        f"tracks({_ARGUMENTS}, output='tracks.parquet')",
     ),
     "train": (
         "train --scene standard.toml --object iron --hits Fe={hits} -o x.model",
