@@ -100,7 +100,9 @@ def simulation(options: argparse.Namespace) -> None:
         simulate(scene, FEW)
         rate, peer = muons / simulate(scene, muons).cpu, ["", ""]
         if options.reference:
-            run = python(options.reference / "generate.py", scene, "x.parquet", "--muons", 40_000)
+            run = python(
+                options.reference / "generate.py", scene, "peer.parquet", "--muons", 40_000
+            )
             facts = json.loads(run.printed)
             theirs = facts["geant4_muons_per_cpu_second"] * facts["detected"] / facts["sent"]
             peer = [f"{theirs:,.0f}", f"{rate / theirs:.0f}"]

@@ -166,8 +166,8 @@ class Pools:
         shares = [
             want.muons / max(sum(pool.count_of(want) for pool in self.views), 1) for want in wants
         ]
-        focus = [want.part for want in wants if want.part]
-        focus *= len(focus) == len(wants)
+        parts = [want.part for want in wants if want.part]
+        focus = parts if len(parts) == len(wants) else []  # a fit of the whole skips no muon
         found = [sample for pool in self.views if wants and (sample := pool.picked(wants, shares))]
         groups = (each.grouped(model, shifts, focus) for each in found or [self.main])
         return Samples(tuple(chain.from_iterable(groups)))

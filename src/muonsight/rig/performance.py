@@ -7,7 +7,7 @@ import numpy as np
 
 from muonsight.hits.table import Hits
 from muonsight.physics.constants import SECONDS_PER_HOUR
-from muonsight.physics.spectra import cry
+from muonsight.physics.spectra import Spectrum, cry
 from muonsight.rig.samples import usable_hits, working_planes
 from muonsight.runtime.errors import InputError
 from muonsight.scene.detector import Detector
@@ -33,12 +33,20 @@ def recorded_rate(scene: Scene) -> float:
             return simulated(scene.model_copy(update={"objects": tuple(scene.known_objects)}), 2000)
         except InputError:  # the source sends none that way
             return 0.0
-    spectrum, detector = scene.source.spectrum(), scene.detector
+    return _rate_through(scene.detector, scene.source.spectrum()) * SECONDS_PER_HOUR
+
+
+def sea_level_rate(detector: Detector) -> float:
+    return _rate_through(detector, cry())
+
+
+def _rate_through(detector: Detector, spectrum: Spectrum) -> float:
+    """The muons a second whose straight path crosses the first and the last plane."""
     spans = np.ptp(detector.planes) * np.sqrt(spectrum.cos_zeniths**-2 - 1)
     turns = (np.arange(16) + 0.5) * np.pi / 32 if spectrum.azimuth is None else [spectrum.azimuth]
     lost = np.multiply.outer(abs(np.array([np.cos(turns), np.sin(turns)])), spans)
     areas = (np.array(detector.size)[:, None, None] - lost).clip(0).prod(axis=0).mean(axis=0)
-    return float(spectrum.rates.sum(axis=0) @ areas * SECONDS_PER_HOUR)
+    return float(spectrum.rates.sum(axis=0) @ areas)
 
 
 def efficiencies(raw: Hits, scene: Scene) -> np.ndarray:
@@ -97,13 +105,3 @@ def angle_counts(tracks: Tracks, up: np.ndarray) -> np.ndarray:
         np.histogram(zeniths, ZENITH_EDGES)[0],
         np.histogram(kinks.clip(*KINK_EDGES[[0, -1]]), KINK_EDGES)[0],
     ]
-
-
-def sea_level_rate(detector: Detector) -> float:
-    """Cosmic muons a second whose straight path crosses the first and the last plane."""
-    spectrum, azimuths = cry(), (np.arange(32) + 0.5) * np.pi / 64
-    drifts = np.ptp(detector.planes) * np.tan(np.arccos(spectrum.cos_zeniths))[:, None]
-    width, length = detector.size
-    in_x, in_y = width - drifts * np.cos(azimuths), length - drifts * np.sin(azimuths)
-    areas = in_x.clip(0) * in_y.clip(0)
-    return float(spectrum.rates.sum(axis=0) @ areas.mean(axis=1))
