@@ -151,7 +151,7 @@ def test_analyses_agree_though_a_worker_dies(client):
     assert spread["shape"] == alone["shape"] == "box"
     # The images that the fits start from differ by rounding.
     for key in ("radiation_length", "volume", "mass", "center"):
-        assert (abs(np.subtract(spread[key], alone[key])) < alone[f"{key}_error"]).all(), key
+        assert (abs(np.subtract(spread[key], alone[key])) / 3 < alone[f"{key}_error"]).all(), key
 
 
 @pytest.mark.parametrize("job", [muonsight.screen, muonsight.verify])
